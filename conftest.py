@@ -1,5 +1,6 @@
 """Settings for unit tests and doctests alike."""
 
+import importlib
 import os
 import sys
 
@@ -10,6 +11,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("TQDM_DISABLE", "1")
 # The notebooks' kernels inherit this environment, and need Jupyter's own backend.
 os.environ.pop("MPLBACKEND", None)
+# If pytest were first to import the module `infer.naive`, it would hide the function of that name.
+importlib.import_module("psi_edu.infer")
 
 
 @pytest.fixture(autouse=True)
