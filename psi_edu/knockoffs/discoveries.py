@@ -4,26 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from psi_edu.arrays import FloatArray, IntArray, Seed
+from psi_edu.arrays import FloatArray, Seed
 from psi_edu.checks import as_generator
-from psi_edu.design import Design
 from psi_edu.design.build import build_design
 from psi_edu.design.values import one_column, plain_array
 from psi_edu.knockoffs.fit import KnockoffFit
 from psi_edu.knockoffs.rule import Knockoffs
-from psi_edu.plots.style import axes
-from psi_edu.results.display import Report, Reportable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from psi_edu.results.display import Report
+from psi_edu.rules.chosen import Chosen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Discoveries(Reportable):
+class Discoveries(Chosen):
     """What the knockoff filter selected, and what it promises. `select` makes one.
 
     Attributes
@@ -41,18 +37,7 @@ class Discoveries(Reportable):
     """
 
     rule: Knockoffs
-    design: Design
     fit: KnockoffFit
-
-    @property
-    def active(self) -> IntArray:
-        """The positions of the selected columns among the rows of `tidy`."""
-        return self.fit.active
-
-    @property
-    def selected(self) -> list[str]:
-        """The names of the selected columns. Those of an array are x0, x1, and so on."""
-        return self.design.predictors.names(self.active)
 
     @property
     def W(self) -> FloatArray:
@@ -69,20 +54,9 @@ class Discoveries(Reportable):
         """Which knockoffs were used: "fixed-x" or "model-x"."""
         return self.fit.construction
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What was done to the data, what is promised, and why a list is empty."""
-        return self.design.notes + self.fit.notes
-
     def tidy(self) -> pd.DataFrame:
         """For every column: whether it was selected, its W or e-value, and its `smallest_q`."""
         return self.fit.history(self.design)
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the statistics in order of size, with the threshold."""
-        ax = axes(ax)
-        self.fit.plot(self.design, ax, None)
-        return ax
 
     def report(self) -> Report:
         title = f"{self.rule!r} selected {len(self.active)} of {len(self.W)} columns"
