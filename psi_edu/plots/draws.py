@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from psi_edu.arrays import FloatArray
-from psi_edu.plots.style import LEGEND_ABOVE, METHOD_COLORS, PALETTE, axes, plain
+from psi_edu.plots.style import LEGEND_ABOVE, METHOD_COLORS, PALETTE, axes, plain, say_empty
 
 MAX_TERMS = 20
 _ROW_HEIGHT = 0.75
@@ -38,7 +38,7 @@ def plot_draws(draws: pd.DataFrame, table: pd.DataFrame, ax: Axes | None = None)
         ax.plot(np.array([one["ci_low"], one["ci_high"]]) / unit, [row, row], color="black")
         ax.plot(one["estimate"] / unit, row, "o", color="black", markersize=3)
     if not len(shown):
-        ax.text(0.5, 0.5, "Nothing was selected", ha="center", transform=ax.transAxes)
+        say_empty(ax)
     ax.axvline(0, color=PALETTE["grey"], linewidth=0.8, zorder=0)
     labels = [f"{plain(term)} ({share:.0%})" for term, share in shown["prop_selected"].items()]
     ax.set_yticks(range(len(shown)), labels)

@@ -9,9 +9,7 @@ from matplotlib.lines import Line2D
 
 from psi_edu.checks import check_finite
 from psi_edu.pivots import IntervalUnion
-from psi_edu.plots.style import LEGEND_ABOVE, PALETTE, axes, plain
-
-_MARKERS = "osD^vP*X"
+from psi_edu.plots.style import LEGEND_ABOVE, MARKERS, PALETTE, axes, plain, say_empty
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,12 @@ def forest(
     handles = []
     for place, one in enumerate(series):
         offset = (place - (len(series) - 1) / 2) * 0.7 / len(series)
-        marker = _MARKERS[place % len(_MARKERS)]
+        marker = MARKERS[place % len(MARKERS)]
         heights = {term: row + offset for row, term in enumerate(terms)}
         _draw_series(ax, one, heights, marker, left, right)
         handles.append(Line2D([], [], color=one.color, marker=marker, markersize=4))
     if not terms:
-        ax.text(0.5, 0.5, "Nothing was selected", ha="center", transform=ax.transAxes)
+        say_empty(ax)
     ax.axvline(null, color=PALETTE["grey"], linewidth=0.8, zorder=0)
     ax.set_yticks(range(len(terms)), [plain(term) for term in terms])
     ax.set(xlim=(left, right), ylim=(max(len(terms), 1) - 0.5, -0.5), xlabel=xlabel)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from psi_edu.arrays import FloatArray
-from psi_edu.plots.style import PALETTE, plain
+from psi_edu.plots.style import LEGEND_BESIDE, PALETTE, plain
 
 _COLORS = [color for name, color in PALETTE.items() if name != "grey"]
 
@@ -25,7 +25,7 @@ def draw_path(ax: Axes, slopes: pd.DataFrame, chosen: float) -> None:
     lines = [ax.plot(lams, values[:, j], color=_COLORS[i])[0] for i, j in enumerate(named)]
     lines.append(ax.axvline(chosen, color=PALETTE["grey"], linestyle="--", linewidth=1))
     labels = [*map(plain, slopes.columns[named]), f"λ = {chosen:.3g}"]
-    ax.legend(lines, labels, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.legend(lines, labels, **LEGEND_BESIDE)
     ax.set(xscale="log", xlabel="penalty λ", ylabel="coefficient per standard deviation")
 
 

@@ -6,7 +6,7 @@ from itertools import cycle
 from matplotlib.axes import Axes
 
 from psi_edu.arrays import FloatArray
-from psi_edu.plots.style import PALETTE, plain
+from psi_edu.plots.style import LEGEND_BESIDE, PALETTE, name_ticks, plain
 
 _MOST_LABELS = 30
 
@@ -18,10 +18,7 @@ def draw_steps(ax: Axes, moves: Sequence[str], values: FloatArray, label: str) -
     ax.plot(steps, values, color=PALETTE["grey"], linewidth=1)
     ax.scatter(steps, values, color=colors, zorder=3)
     if len(moves) <= _MOST_LABELS:
-        names = [plain(move.replace("-", "−", 1) if move[0] == "-" else move) for move in moves]
-        crowded = len(moves) * max(map(len, moves), default=0) > 60
-        slant = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        ax.set_xticks(steps, names, **slant)  # type: ignore[arg-type]
+        name_ticks(ax, [move.replace("-", "−", 1) if move[0] == "-" else move for move in moves])
     ax.set(xlabel="step", ylabel=label)
 
 
@@ -32,6 +29,6 @@ def draw_knots(ax: Axes, knots: FloatArray, slopes: FloatArray, names: Sequence[
     for path, name, color in zip(slopes.T, names, cycle(PALETTE.values()), strict=False):
         ax.plot(knots, path, color=color, label=plain(name))
     if 0 < len(names) <= len(PALETTE):
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        ax.legend(**LEGEND_BESIDE)
     ax.xaxis.set_inverted(True)
     ax.set(xlabel="λ", ylabel="coefficient per standard deviation")

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from psi_edu.plots.style import LEGEND_ABOVE, PALETTE, axes, plain
+from psi_edu.plots.style import LEGEND_ABOVE, MARKERS, PALETTE, axes, name_ticks, plain
 
 LABELS = {
     "coverage": "coverage given selection",
@@ -23,6 +23,7 @@ LABELS = {
     "median_length": "median length",
     "mean_length": "mean length",
 }
+_DASHES = ("-", "--", "-.", ":")
 _GUIDE: dict[str, Any] = {
     "color": PALETTE["grey"],
     "linestyle": "--",
@@ -41,10 +42,10 @@ def plot_measure(
 ) -> Axes:
     """A measure for each workflow, against the swept `parameter` if there is one."""
     ax, handles = axes(ax), []
-    for (name, color), marker in zip(colors.items(), cycle("osD^v"), strict=False):
+    for place, (name, color) in enumerate(colors.items()):
         rows = summary[summary["workflow"] == name]
-        x = rows[parameter] if parameter else [plain(name)]
-        bars = 2 * rows[f"{measure}_se"]
+        x = rows[parameter] if parameter else [place]
+        bars, marker = 2 * rows[f"{measure}_se"], MARKERS[place % len(MARKERS)]
         handles.append(
             ax.errorbar(
                 x, rows[measure], bars, color=color, marker=marker, markersize=4, label=plain(name)
@@ -57,14 +58,15 @@ def plot_measure(
         ax.set_xlabel(plain(parameter))
         ax.legend(handles, map(plain, colors), frameon=False)
     else:
-        ax.margins(x=0.5 / len(colors))
+        name_ticks(ax, list(colors))
+        ax.set_xlim(-0.5, len(colors) - 0.5)
     return ax
 
 
 def plot_qq(table: pd.DataFrame, colors: Mapping[str, str], ax: Axes | None) -> Axes:
     """The p-values of true null hypotheses against the quantiles of the uniform law."""
     ax, handles = axes(ax, (4.2, 3.8)), []
-    for (name, color), dashes in zip(colors.items(), cycle(["-", "--", "-.", ":"]), strict=False):
+    for (name, color), dashes in zip(colors.items(), cycle(_DASHES), strict=False):
         p = np.sort(table.loc[table["null"] & (table["workflow"] == name), "p_value"].dropna())
         handles += ax.plot(
             (np.arange(len(p)) + 0.5) / max(len(p), 1), p, dashes, color=color, label=plain(name)
@@ -92,7 +94,7 @@ def plot_p_values(table: pd.DataFrame, colors: Mapping[str, str], ax: Axes | Non
             **style,  # type: ignore[arg-type]
         )
         handles.append(Line2D([], [], color=color))
-    ax.set_xticks(range(len(terms)), map(plain, terms))
+    name_ticks(ax, list(terms))
     ax.set(ylabel="p-value", ylim=(-0.03, 1.03), xlim=(-0.5, max(len(terms), 1) - 0.5))
     ax.legend(handles, map(plain, colors), ncols=len(colors), **LEGEND_ABOVE)
     return ax
@@ -101,7 +103,7 @@ def plot_p_values(table: pd.DataFrame, colors: Mapping[str, str], ax: Axes | Non
 def plot_lengths(table: pd.DataFrame, colors: Mapping[str, str], ax: Axes | None) -> Axes:
     """The distribution function of the confidence sets' lengths, on a logarithmic axis."""
     ax, handles = axes(ax), []
-    for (name, color), dashes in zip(colors.items(), cycle(["-", "--", "-.", ":"]), strict=False):
+    for (name, color), dashes in zip(colors.items(), cycle(_DASHES), strict=False):
         lengths = np.sort(table.loc[table["workflow"] == name, "length"].dropna())
         shares = np.arange(1, len(lengths) + 1) / max(len(lengths), 1)
         x, y = np.append(lengths[:1], lengths), np.append(0 * shares[:1], shares)

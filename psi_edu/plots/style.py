@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, cycle
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,9 @@ METHOD_COLORS = {
 # Colours that mean no method come first, then those of the rarer methods.
 _SPARE_COLORS = ["#882255", "#332288", "#44AA99", *reversed(PALETTE.values())]
 LEGEND_ABOVE: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "frameon": False}
+LEGEND_BESIDE: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+MARKERS = "osD^vP*X"
+_LETTER_WIDTH = 0.0775  # inches, on average, with its share of the gaps between names
 
 
 def method_colors(methods: Mapping[str, str]) -> dict[str, str]:
@@ -73,6 +76,19 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = (6.0, 3.4)) -> Axes
         _, ax = plt.subplots(figsize=size, layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def name_ticks(ax: Axes, names: Sequence[object]) -> None:
+    """Name the positions 0, 1, 2, ... of the x axis, on a slant if the names would collide."""
+    room = ax.bbox.width / ax.figure.dpi
+    crowded = len(names) * max((len(str(name)) for name in names), default=0) * _LETTER_WIDTH > room
+    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(names)), map(plain, names), **(slant if crowded else {}))
+
+
+def say_empty(ax: Axes) -> None:
+    """Explain a picture that has no rows."""
+    ax.text(0.5, 0.5, "Nothing was selected", ha="center", transform=ax.transAxes)
 
 
 def plain(label: object) -> str:
