@@ -172,10 +172,7 @@ def _checked_resamples(
 def _run(
     replay: Replay, count: int, given: IntArray | None, rng: Seed, n_jobs: int, progress: bool
 ) -> list[Draw]:
-    seed, size = (
-        as_generator(rng).integers(2**32, size=3).tolist(),
-        task_size(count, n_jobs),
-    )
+    seed, size = as_generator(rng).integers(2**32, size=3).tolist(), task_size(count, n_jobs)
     if not len(replay.columns):
         return []
     tasks = [

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from psi_edu.checks import check_choice, check_count, check_flag, check_fraction
+from psi_edu.checks import check_choice, check_count, check_flag, check_fraction, check_shape
 from psi_edu.design import Design, Predictors
 from psi_edu.design.values import listing
 from psi_edu.knockoffs.construction import Sampler, fresh_stream
@@ -111,6 +111,7 @@ class Knockoffs(Rule):
     def fit(self, design: Design, rng: np.random.Generator) -> KnockoffFit:
         predictors, fixed = design.predictors, self._is_fixed(design)
         check_width(predictors.p)
+        check_shape((self.draws, predictors.p), "draws times the number of columns")
         statistic, described = self._statistic(fixed)
         prepare = self._fixed_x if fixed else self._model_x
         key = ("knockoffs", fixed, self.s, self.covariance)

@@ -42,10 +42,8 @@ def compare_pairs(
     Z, p = design.predictors.Z, design.predictors.p
     lead = np.sign(np.abs(design.scores) - np.abs(design.centered @ knockoffs) / len(Z))
     columns = np.empty((len(Z), 2 * p), order="F")
-    columns[:, :p], columns[:, p:] = (
-        np.where(lead < 0, knockoffs, Z),
-        np.where(lead < 0, Z, knockoffs),
-    )
+    columns[:, :p] = np.where(lead < 0, knockoffs, Z)
+    columns[:, p:] = np.where(lead < 0, Z, knockoffs)
     return np.asarray(lead * statistic(with_columns(design, columns), rng) + 0.0)
 
 
@@ -58,9 +56,8 @@ def with_columns(design: Design, columns: FloatArray) -> Design:
 def entry_statistic(design: Design, rng: np.random.Generator) -> FloatArray:
     """The penalty at which the first of each pair enters, negative if that is the second column."""
     n, m = design.predictors.Z.shape
-    first, second = lasso_entries(design, 1e-3 if design.gaussian and n > m else 1e-2).reshape(
-        2, -1
-    )
+    depth = 1e-3 if design.gaussian and n > m else 1e-2
+    first, second = lasso_entries(design, depth).reshape(2, -1)
     return np.asarray(np.maximum(first, second) * np.sign(first - second))
 
 

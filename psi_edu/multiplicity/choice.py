@@ -1,5 +1,7 @@
 """A choice among many means, and the results that are reported for it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -20,6 +22,11 @@ class Choice(Generic[Data]):
     data: Data
     active: IntArray
 
+    @classmethod
+    def of(cls, rule: MeansRule, data: Data) -> Choice[Data]:
+        """Run the rule."""
+        return cls(rule, data, rule.choose(data))
+
     def result(self, *, notes: tuple[str, ...] = (), **fields: Any) -> Inference:
         """A result with a row for each kept entry."""
         names, positions = self.data.names, self.active.tolist()
@@ -35,6 +42,12 @@ class Choice(Generic[Data]):
 def kept(choice: Choice[Means]) -> tuple[FloatArray, FloatArray]:
     """The selected estimates and their standard errors."""
     return choice.data.y[choice.active], choice.data.std_error[choice.active]
+
+
+def kept_z(choice: Choice[Means]) -> FloatArray:
+    """The z statistics of the selected estimates."""
+    estimate, std_error = kept(choice)
+    return estimate / std_error
 
 
 def mean_result(choice: Choice[Means], **fields: Any) -> Inference:

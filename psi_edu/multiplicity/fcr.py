@@ -13,7 +13,7 @@ from psi_edu.checks import check_choice, check_fraction
 from psi_edu.design import Means
 from psi_edu.design.means import build_means
 from psi_edu.design.values import as_array
-from psi_edu.multiplicity.choice import Choice, kept, symmetric_result
+from psi_edu.multiplicity.choice import Choice, kept_z, symmetric_result
 from psi_edu.multiplicity.maximum import is_correlated
 from psi_edu.pivots.classical import two_sided_p_value
 from psi_edu.progress import track
@@ -93,7 +93,7 @@ def fcr_intervals(
     elif not isinstance(rule, MeansRule):
         rule = CustomMeans(rule)
     return adjusted_intervals(
-        Choice(rule, data, rule.choose(data)),
+        Choice.of(rule, data),
         level=1 - q if level is None else level,
         dependence=dependence,
         fewest=fewest,
@@ -116,7 +116,7 @@ def adjusted_intervals(
     return symmetric_result(
         choice,
         -ndtri(alpha * share / 2),
-        p_value=np.minimum(two_sided_p_value(np.divide(*kept(choice))) / share, 1),
+        p_value=np.minimum(two_sided_p_value(kept_z(choice)) / share, 1),
         level=level,
         method="fcr",
         guarantee="fcr",

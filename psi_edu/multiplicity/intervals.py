@@ -2,12 +2,10 @@
 
 from functools import partial
 
-import numpy as np
-
 from psi_edu.arrays import Seed
 from psi_edu.checks import check_fraction
 from psi_edu.design import Means
-from psi_edu.multiplicity.choice import Choice, kept, mean_result, symmetric_result
+from psi_edu.multiplicity.choice import Choice, kept_z, mean_result, symmetric_result
 from psi_edu.multiplicity.estimates import LazyColumns, conditional_mle
 from psi_edu.multiplicity.maximum import largest_error
 from psi_edu.multiplicity.truncation import describe_event, truncated_pivot
@@ -32,7 +30,7 @@ _INDEPENDENT = (
 
 def naive_intervals(choice: Choice[Means], *, level: float) -> Inference:
     """The textbook z intervals, which ignore the selection."""
-    p_value = two_sided_p_value(np.divide(*kept(choice)))
+    p_value = two_sided_p_value(kept_z(choice))
     width = critical_value(level)
     return symmetric_result(
         choice, width, p_value=p_value, level=level, method="naive", guarantee="none"
@@ -46,7 +44,7 @@ def simultaneous_intervals(choice: Choice[Means], *, level: float, rng: Seed = 0
     return symmetric_result(
         choice,
         largest.constant(level),
-        p_value=largest.p_value(np.divide(*kept(choice))),
+        p_value=largest.p_value(kept_z(choice)),
         level=level,
         method="simultaneous",
         guarantee="simultaneous",
@@ -99,7 +97,7 @@ def hybrid_intervals(
         choice,
         ci_low=low,
         ci_high=high,
-        p_value=pivot.p_value(outside=largest.p_value(np.divide(*kept(choice)))),
+        p_value=pivot.p_value(outside=largest.p_value(kept_z(choice))),
         level=level,
         method="hybrid",
         # A rule that may keep nothing is protected only with those runs counted in the average.

@@ -65,10 +65,15 @@ def is_correlated(data: Means) -> bool:
     return data.covariance is not None and int(np.count_nonzero(data.covariance)) > len(data.y)
 
 
+def symmetric_root(covariance: FloatArray) -> FloatArray:
+    """The square root that does not depend on the signs that LAPACK gives to eigenvectors."""
+    variances, directions = np.linalg.eigh(covariance)
+    return np.asarray(directions * np.sqrt(variances.clip(0)) @ directions.T)
+
+
 @lru_cache(maxsize=4)  # a study meets the same matrix in every replication
 def _simulate(correlation: bytes, m: int, rng: Seed) -> LargestError:
-    variances, axes = np.linalg.eigh(np.frombuffer(correlation).reshape(m, m))
-    root, generator = axes * np.sqrt(variances.clip(0)) @ axes.T, as_generator(rng)
+    root, generator = symmetric_root(np.frombuffer(correlation).reshape(m, m)), as_generator(rng)
     cosines = []
     for _ in range(int(np.clip(2000 / m, 8, 32))):
         noise = generator.standard_normal((m, _BLOCK))

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from psi_edu.arrays import FloatArray, Seed
-from psi_edu.checks import as_generator, check_count, check_fraction, check_positive
+from psi_edu.checks import as_generator, check_count, check_fraction, check_positive, check_shape
 from psi_edu.design import Predictors
 from psi_edu.design.values import as_array
 from psi_edu.multiplicity.posi_law import (
@@ -25,7 +25,7 @@ from psi_edu.multiplicity.posi_law import (
 )
 from psi_edu.multiplicity.posi_universe import Names, Universe, coordinates, largest_statistics
 from psi_edu.pivots.classical import critical_value
-from psi_edu.progress import track
+from psi_edu.progress import Tick, counter
 from psi_edu.results.display import Report, Reportable
 
 # Work is counted in statistics: contrasts times directions. A core does about 1.7e9 a second.
@@ -210,7 +210,7 @@ def posi_constant(
     check_fraction(level, "level")
     df = None if df is None or df == math.inf else check_positive(df, "df")
     if directions is not None:
-        check_count(directions, "directions", minimum=100)
+        check_shape(check_count(directions, "directions", minimum=100), "directions")
     predictors = build_predictors(X, intercept=intercept)
     universe = Universe.of(predictors, max_size, keep, focus)
     refuse_if_costly(universe, directions or FIRST_DIRECTIONS)
@@ -257,22 +257,24 @@ def simulate_law(
     law = bounded_law(universe, len(predictors.basis), df)
     columns, generator = coordinates(predictors), as_generator(0 if rng is None else rng)
     cosines, wanted = np.empty(0), directions or FIRST_DIRECTIONS
-    while len(cosines) < wanted:
-        more = largest_cosines(columns, universe, wanted - len(cosines), generator, progress)
-        cosines = np.append(cosines, more)
-        law = replace(law, sample=Cosines.of_sample(cosines, law.rank, df), directions=wanted)
-        wanted = directions or _directions_needed(law, universe, level)
+    # One bar without an end serves all the rounds, since each decides whether another is needed.
+    with counter("POSI constant", progress=progress) as tick:
+        while len(cosines) < wanted:
+            more = largest_cosines(columns, universe, wanted - len(cosines), generator, tick)
+            cosines = np.append(cosines, more)
+            law = replace(law, sample=Cosines.of_sample(cosines, law.rank, df), directions=wanted)
+            wanted = directions or _directions_needed(law, universe, level)
     return law
 
 
 def largest_cosines(
-    columns: FloatArray, universe: Universe, count: int, rng: np.random.Generator, progress: bool
+    columns: FloatArray, universe: Universe, count: int, rng: np.random.Generator, tick: Tick
 ) -> FloatArray:
     """For each of `count` random directions, its largest cosine with any adjusted column."""
     found = []
-    for first in track(range(0, count, _BLOCK), "POSI constant", progress=progress):
+    for first in range(0, count, _BLOCK):
         noise = rng.standard_normal((len(columns), min(_BLOCK, count - first)))
-        peaks, _ = largest_statistics(columns, universe, noise)
+        peaks, _ = largest_statistics(columns, universe, noise, tick)
         found.append(peaks / np.linalg.norm(noise, axis=0))
     return np.concatenate(found)
 

@@ -12,6 +12,8 @@ from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.checks import check_count
 from psi_edu.design import Predictors
 from psi_edu.design.projection import RANK_TOLERANCE, triangular_factor
+from psi_edu.progress import Tick, uncounted
+from psi_edu.rules.candidates import name_tuple
 
 Names = str | Iterable[Hashable]
 _UPDATES_PER_CALL = 2e8  # a tenth of a second in compiled code, where Ctrl-C is not heard
@@ -82,8 +84,7 @@ class Universe:
 
 
 def _positions(predictors: Predictors, names: Names, argument: str) -> tuple[int, ...]:
-    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
-    return tuple(predictors.locate(listed, argument).tolist())
+    return tuple(predictors.locate(name_tuple(names), argument).tolist())
 
 
 def _subsets(items: int, largest: int) -> int:
@@ -104,12 +105,12 @@ def coordinates(predictors: Predictors) -> FloatArray:
 
 
 def largest_statistics(
-    columns: FloatArray, universe: Universe, responses: FloatArray
+    columns: FloatArray, universe: Universe, responses: FloatArray, tick: Tick = uncounted
 ) -> tuple[FloatArray, IntArray]:
     """The largest absolute z statistic of each response, and the model where the first has it.
 
     `columns` comes from `coordinates`, and `responses` has one column for each response, in the
-    same basis and in units of σ.
+    same basis and in units of σ. `tick` is called about ten times a second.
     """
     peaks, model = np.zeros(responses.shape[1]), list(universe.keep)
     for watched, base, addable in universe.trees():
@@ -119,7 +120,8 @@ def largest_statistics(
         order = np.array(addable if watched is addable else addable + watched)
         Q = np.linalg.qr(columns[:, base])[0]
         adjusted = columns[:, order] - Q @ (Q.T @ columns[:, order])
-        found, best = _search(adjusted.T, responses, np.isin(order, watched), len(addable), room)
+        is_watched = np.isin(order, watched)
+        found, best = _search(adjusted.T, responses, is_watched, len(addable), room, tick)
         if found[0] > peaks[0]:
             model = base + order[best[best >= 0]].tolist()
         peaks = np.maximum(peaks, found)
@@ -127,7 +129,7 @@ def largest_statistics(
 
 
 def _search(
-    rows: FloatArray, responses: FloatArray, watched: BoolArray, addable: int, room: int
+    rows: FloatArray, responses: FloatArray, watched: BoolArray, addable: int, room: int, tick: Tick
 ) -> tuple[FloatArray, IntArray]:
     """Walk one tree, whose root has these adjusted columns as `rows`."""
     from psi_edu.solvers.submodels import walk_submodels
@@ -148,4 +150,5 @@ def _search(
         depth = walk_submodels(
             columns, z, lengths, cursor, depth, watched, addable, RANK_TOLERANCE, peaks, best, steps
         )
+        tick(1)
     return peaks, best

@@ -3,7 +3,7 @@
 import numpy as np
 
 from psi_edu.arrays import FloatArray, Seed
-from psi_edu.checks import as_generator, check_count, check_fraction
+from psi_edu.checks import as_generator, check_count, check_fraction, check_shape
 from psi_edu.multiplicity.posi_law import Cosines, upper_quantile
 from psi_edu.progress import track
 
@@ -22,7 +22,7 @@ def worst_case_design(p: int, *, collinearity: float = 0.9999) -> FloatArray:
            [0.7 , 1.  , 0.  ],
            [0.7 , 0.  , 1.  ]])
     """
-    X = np.eye(check_count(p, "p", minimum=2))
+    X = np.eye(*check_shape((check_count(p, "p", minimum=2), p), "p times p"))
     X[1:, 0] = np.sqrt(check_fraction(collinearity, "collinearity") / (p - 1))
     X[0, 0] = np.sqrt(1 - collinearity)
     return X
@@ -44,9 +44,10 @@ def worst_case_constant(
     """
     check_fraction(level, "level")
     generator, cosines = as_generator(rng), []
-    block = 1 + 10**6 // check_count(p, "p", minimum=2)
-    starts = range(0, check_count(directions, "directions", minimum=100), block)
-    for first in track(starts, "POSI constant", progress=progress):
+    check_shape(check_count(p, "p", minimum=2), "p")
+    check_shape(check_count(directions, "directions", minimum=100), "directions")
+    block = 1 + 10**6 // p
+    for first in track(range(0, directions, block), "POSI constant", progress=progress):
         noise = generator.standard_normal((min(block, directions - first), p))
         ordered, root_k = np.sort(noise[:, 1:], axis=1), np.sqrt(np.arange(1, p))
         peaks = np.abs(noise[:, 0])  # the model that leaves nothing out

@@ -9,6 +9,7 @@ from psi_edu.design import Design
 from psi_edu.pivots import IntervalUnion
 from psi_edu.pivots.intervals import REAL_LINE
 from psi_edu.rules.base import Fit, Rule
+from psi_edu.rules.candidates import name_tuple
 from psi_edu.rules.events import Event, Line
 
 
@@ -35,8 +36,7 @@ class Fixed(Rule):
 
     def __post_init__(self) -> None:
         if self.terms is not None:
-            single = isinstance(self.terms, str) or not isinstance(self.terms, Iterable)
-            object.__setattr__(self, "terms", (self.terms,) if single else tuple(self.terms))
+            object.__setattr__(self, "terms", name_tuple(self.terms))
 
     def __repr__(self) -> str:
         return "Fixed()" if self.terms is None else super().__repr__()

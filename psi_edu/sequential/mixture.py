@@ -130,6 +130,7 @@ def confidence_sequence(
         log_ratio = (n / (n + tau) * (distance / error) ** 2 - np.log1p(n / tau)) / 2
     mean = values[0] + centre
     reach = np.where(np.isfinite(bound), bound * np.where(error > 0, error, 1), np.inf)
+    source = "estimated at each sample size." if sigma is None else f"σ = {sigma:.4g}, known."
     return ConfidenceSequence(
         terms=range(1, len(n) + 1),
         estimate=mean,
@@ -143,9 +144,7 @@ def confidence_sequence(
         target=Target("the mean, from the observations up to each sample size.", null),
         positions=np.zeros(len(n), np.intp),
         sigma=sigma,
-        sigma_source="estimated at each sample size."
-        if sigma is None
-        else f"σ = {sigma:.4g}, known.",
+        sigma_source=source,
     )
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from psi_edu.arrays import BoolArray, FloatArray, Seed
-from psi_edu.checks import as_generator, check_count, check_positive
+from psi_edu.checks import as_generator, check_count, check_positive, check_shape
 from psi_edu.design.values import as_array, as_vector
 from psi_edu.progress import track
 from psi_edu.results.display import Report, Reportable
@@ -24,7 +24,8 @@ _BLOCK = 2**17  # observations drawn together
 def as_looks(looks: int | ArrayLike) -> FloatArray:
     """The sample size at each look. A count K stands for 1, 2, ..., K."""
     if isinstance(looks, Real):
-        return np.arange(1.0, check_count(looks, "looks") + 1)
+        (count,) = check_shape(check_count(looks, "looks"), "looks")
+        return np.arange(1.0, count + 1)
     n, _ = as_vector(looks, "looks")
     if not (n[0] > 0 and (n[1:] > n[:-1]).all()):
         raise ValueError(
@@ -150,7 +151,7 @@ def _one_for_each(theta: ArrayLike, size: int | None) -> FloatArray:
     runs = check_count(len(drift) if size is None else size, "size")
     if drift.shape not in ((1,), (runs,)):
         raise ValueError(f"theta must be one number, or one for each of the {runs} runs.")
-    return np.broadcast_to(drift, runs)
+    return np.broadcast_to(drift, check_shape(runs, "size"))
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -201,6 +202,6 @@ def running_means(
     array([2., 2., 2.])
     """
     drift, n = _one_for_each(theta, size), as_looks(looks)
-    noise = as_generator(rng).standard_normal((len(drift), len(n)))
+    noise = as_generator(rng).standard_normal(check_shape((len(drift), len(n)), "size times looks"))
     means: FloatArray = drift[:, None] + (np.sqrt(np.diff(n, prepend=0)) * noise).cumsum(1) / n
     return means

@@ -77,8 +77,7 @@ def infer_winner(
         raise ValueError("beta= applies only to method='hybrid'.")
     if method not in ("conditional", "hybrid") and on != "model":
         raise ValueError("on= applies only to the methods 'conditional' and 'hybrid'.")
-    rule, data = TopK(k, by=by), build_means(y, sigma)
-    choice = Choice(rule, data, rule.choose(data))
+    choice = Choice.of(TopK(k, by=by), build_means(y, sigma))
     if method == "conditional":
         return intervals.conditional_intervals(choice, level=level, on=on, progress=progress)
     if method == "hybrid":
