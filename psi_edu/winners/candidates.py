@@ -1,18 +1,17 @@
 """Which answers to a poll are candidates."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from psi_edu.arrays import BoolArray
 from psi_edu.design.values import listing
+from psi_edu.rules.candidates import name_tuple
 
 
 def candidate_mask(names: tuple[str, ...] | None, m: int, ignore: Any) -> BoolArray:
     """False for each answer in `ignore`, which holds names, or positions if there are none."""
-    several = isinstance(ignore, Iterable) and not isinstance(ignore, str)
-    ignored = [str(one) for one in (ignore if several else [ignore])]
+    ignored = [str(one) for one in name_tuple(ignore)]
     mask = np.ones(m, bool)
     if ignored:
         labels = [str(label) for label in names or range(m)]

@@ -13,10 +13,14 @@ from psi_edu.pivots.roots import solve_increasing
 from psi_edu.winners.binomial import log_upper_tail
 
 
+def log_fair_tail(ahead: FloatArray, behind: FloatArray) -> FloatArray:
+    """The log of P(Bin(ahead + behind, 1/2) >= ahead), for `ahead` above 0."""
+    return log_upper_tail(np.maximum(ahead, 1), np.maximum(ahead + behind, 1), np.zeros(1))
+
+
 def two_sided_binomial(ahead: FloatArray, behind: FloatArray) -> FloatArray:
     """The p-value min{1, 2 P(Bin(ahead + behind, 1/2) >= ahead)} of the ordinary two-sided test."""
-    tail = log_upper_tail(np.maximum(ahead, 1), np.maximum(ahead + behind, 1), np.zeros(1))
-    return np.where(ahead > behind + 1, np.exp(np.log(2) + tail), 1.0)
+    return np.where(ahead > behind + 1, np.exp(np.log(2) + log_fair_tail(ahead, behind)), 1.0)
 
 
 def ratio_bound(ahead: FloatArray, behind: FloatArray, tail: float) -> FloatArray:

@@ -12,8 +12,7 @@ from psi_edu.multiplicity.choice import Choice
 from psi_edu.results import Inference, Target, Truth
 from psi_edu.rules.events import Untraceable
 from psi_edu.rules.means import TopK
-from psi_edu.winners.binomial import log_upper_tail
-from psi_edu.winners.duels import Duels, ratio_bound, two_sided_binomial
+from psi_edu.winners.duels import Duels, log_fair_tail, ratio_bound, two_sided_binomial
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,7 +85,7 @@ def unconditional_leads(choice: Choice[Counts], *, level: float, simultaneous: b
     """One-sided bounds that ignore the selection, or that share α among all ordered pairs."""
     m, (leaders, rivals) = len(choice.data.y), _split(choice)
     pairs, behind = m * (m - 1) if simultaneous else 1, rivals.max(keepdims=True)
-    log_tail = log_upper_tail(np.maximum(leaders, 1), np.maximum(leaders + behind, 1), np.zeros(1))
+    log_tail = log_fair_tail(leaders, behind)
     return _lead_result(
         choice,
         ci_low=ratio_bound(leaders, behind, (1 - check_fraction(level, "level")) / pairs),

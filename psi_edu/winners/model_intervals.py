@@ -10,7 +10,7 @@ from scipy.special import expit, log_ndtr
 from psi_edu.arrays import FloatArray, IntArray
 from psi_edu.checks import check_choice, check_positive
 from psi_edu.design.means import build_means
-from psi_edu.design.values import as_array
+from psi_edu.design.values import align, as_array, as_vector
 from psi_edu.multiplicity.choice import Choice, mean_result
 from psi_edu.multiplicity.intervals import conditional_intervals
 from psi_edu.pivots.classical import critical_value
@@ -90,7 +90,8 @@ def model_interval(
         Further estimates of the winner's mean, made after it won, each with the error `sigma`.
         Inference then rests on the average of them all with the winning estimate.
     means : array_like, optional
-        For the joint model: the true mean of each entry of `y`. The winner's own is not used.
+        For the joint model: the true mean of each entry of `y`, matched by name if both have
+        names. The winner's own is not used.
     level : float
         The confidence level.
 
@@ -102,17 +103,14 @@ def model_interval(
     [0.33, 3.55]
     """
     check_choice(model, "model", MODELS)
-    data, rule = build_means(y, check_positive(sigma, "sigma")), TopK(1)
-    choice = Choice(rule, data, rule.choose(data))
-    if means is not None and (model != "joint" or np.shape(means) != data.y.shape):
+    choice = Choice.of(TopK(1), build_means(y, check_positive(sigma, "sigma")))
+    data, winner = choice.data, choice.data.y[choice.active]
+    others = data.y if means is None else align(*as_vector(means, "means"), data.names, "means")
+    if means is not None and (model != "joint" or others.shape != data.y.shape):
         raise ValueError("means is for model='joint', and needs one value for each entry of y.")
-    winner = data.y[choice.active]
-    later: Any = (
-        (as_array(follow_up, "follow_up").ravel() - winner) / sigma if np.size(follow_up) else []
-    )
+    later = (as_array(follow_up, "follow_up").ravel() - winner) / sigma
     if model == "conditional" and not len(later):
         return conditional_intervals(choice, level=level)
-    others = data.y if means is None else as_array(means, "means")
     pivot = _build_pivot((np.delete(others, choice.active) - winner) / sigma, later, model)
     low, high = winner + sigma * pivot.interval(level)[:, None]
     below, above = pivot.log_sides(-winner / sigma)
@@ -133,7 +131,7 @@ def model_interval(
     return replace(result, estimate=winner + sigma * pivot.average, std_error=error)
 
 
-def _build_pivot(others: FloatArray, later: Any, model: str) -> _Pivot:
+def _build_pivot(others: FloatArray, later: FloatArray, model: str) -> _Pivot:
     if not len(others):
         raise ValueError("y needs at least two entries: a winner and a rival.")
     if (len(later) and abs(np.mean(later)) > _FURTHEST) or others.max() > _FURTHEST:

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, logsumexp, ndtri_exp
 
 from psi_edu.arrays import FloatArray, Seed
-from psi_edu.checks import as_generator, check_choice, check_count, check_positive
-from psi_edu.design.values import as_vector
+from psi_edu.checks import as_generator, check_choice, check_count, check_positive, check_shape
+from psi_edu.design.values import Names, align, as_vector
 from psi_edu.winners.quadrature import EDGES, log_beats, panels
 
 MODELS = ("joint", "conditional")
@@ -28,7 +28,7 @@ def log_win_probability(means: ArrayLike, *, sigma: float = 1.0) -> float:
     >>> print(np.exp(log_win_probability([0, 0, 0, 0])).round(6))
     0.25
     """
-    theta = _several(means, "means") / check_positive(sigma, "sigma")
+    theta, _ = _standardized(means, "means", sigma)
     theta = theta - theta[0]
     # The integrand peaks near the average of the first mean and those that are above that average.
     rivals = np.sort(theta[1:])[::-1]
@@ -53,9 +53,8 @@ def winner_log_likelihood(
     [-1.645, -1.645]
     """
     check_choice(model, "model", MODELS)
-    z, theta = (
-        _several(*given) / check_positive(sigma, "sigma") for given in ((y, "y"), (means, "means"))
-    )
+    z, names = _standardized(y, "y", sigma)
+    theta = align(*_standardized(means, "means", sigma), names, "means")
     if len(z) != len(theta):
         raise ValueError(f"means has {len(theta)} entries, but y has {len(z)}.")
     first = int(z.argmax())
@@ -79,34 +78,31 @@ def sample_winners(
     ((4, 3), array([0, 0, 0, 0]))
     """
     check_choice(model, "model", MODELS)
-    theta, generator = (
-        _several(means, "means") / check_positive(sigma, "sigma"),
-        as_generator(rng),
-    )
+    theta, generator = _standardized(means, "means", sigma)[0], as_generator(rng)
+    shape = check_shape((check_count(size, "size"), len(theta)), "size times the number of means")
     if model == "conditional":
-        z = theta + generator.standard_normal((check_count(size, "size"), len(theta)))
+        z = theta + generator.standard_normal(shape)
         # Inverting the upper tail stands in for drawing until the first is the largest.
         log_tail = log_ndtr(theta[0] - z[:, 1:].max(axis=1)) - generator.exponential(size=size)
         z[:, 0] = theta[0] - ndtri_exp(log_tail)
         return sigma * z
     log_chance = log_win_probability(theta)
-    if np.log(check_count(size, "size") * len(theta)) - log_chance > np.log(_MOST_DRAWS):
+    if np.log(size * len(theta)) - log_chance > np.log(_MOST_DRAWS):
         raise ValueError(
             f"The first estimate wins with probability {np.exp(log_chance):.2g}, so drawing until "
             f"it has won size={size} times would take too long."
         )
-    wins, rows = (
-        [np.empty((0, len(theta)))],
-        1 + int(min(size / np.exp(log_chance), 1e6 / len(theta))),
-    )
+    rows = 1 + int(min(size / np.exp(log_chance), 1e6 / len(theta)))
+    wins = [np.empty((0, len(theta)))]
     while sum(map(len, wins)) < size:
         z = theta + generator.standard_normal((rows, len(theta)))
         wins.append(z[z.argmax(axis=1) == 0])
     return sigma * np.concatenate(wins)[:size]
 
 
-def _several(values: ArrayLike, name: str) -> FloatArray:
-    vector, _ = as_vector(values, name)
+def _standardized(values: ArrayLike, name: str, sigma: float) -> tuple[FloatArray, Names]:
+    """Two or more values in units of σ, and their names."""
+    vector, names = as_vector(values, name)
     if len(vector) < 2:
         raise ValueError(f"{name} needs at least two entries: a winner and a rival.")
-    return vector
+    return vector / check_positive(sigma, "sigma"), names

@@ -87,3 +87,12 @@ def test_with_a_follow_up_the_pivot_is_a_bivariate_normal_probability(model, var
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_named_means_are_matched_to_named_estimates():
+    y, means = {"a": 2.5, "b": 1.5, "c": 0.0}, {"c": -3.0, "b": 1.0, "a": 2.0}
+    values, in_order = list(y.values()), [2.0, 1.0, -3.0]
+    by_name = model_interval(y, 1, model="joint", means=means).sets["a"]
+    assert by_name == model_interval(values, 1, model="joint", means=in_order).sets[0]
+    by_name = winner_log_likelihood(y, means, model="joint")
+    assert by_name == winner_log_likelihood(values, in_order, model="joint")
