@@ -55,6 +55,9 @@ REFUSALS = {
     ),
     "limit is 5000 columns": lambda: psi.knockoffs.select(**data(9, 5001)),
     "would take too long": lambda: winners.sample_winners([0, 9], 10, model="joint"),
+    "Ask for at most 10,000,000": lambda: psi.Study(
+        psi.scenarios.Means([0, 1]), {"top": psi.Workflow(psi.TopK())}
+    ).run(10**12),
     "n must be at most": lambda: winners.winner_power([0.6, 0.4], 10**9 + 1),
     "Use fewer looks": lambda: sequential.crossing_probability(np.full(10**5, 2.0)),
     "2,000,000 outcomes": lambda: theory.two_by_two(2000, 2000).given(
@@ -112,6 +115,7 @@ LONG_WORK = {
     ).run(3, progress=shown),
     "stepwise": lambda shown: psi.select(psi.Stepwise(progress=shown), **binary(200, 4)),
     "subsets": lambda shown: psi.select(psi.BestSubset(progress=shown), **binary(200, 4)),
+    "posi": lambda shown: psi.posi_constant(data(30, 6)["X"], directions=2000, progress=shown),
     "location": lambda shown: theory.LocationModel(stats.norm()).infer([1, 2], progress=shown),
 }
 

@@ -17,6 +17,7 @@ from psi_edu.infer.slopes import check_selection
 from psi_edu.results import Inference
 from psi_edu.results.display import Report, Reportable
 from psi_edu.rules.noise_level import estimate_noise
+from psi_edu.rules.randomized import Randomized
 from psi_edu.selection import MeansSelection, Selection
 from psi_edu.simulate.outcome import StudyResult
 from psi_edu.simulate.scenarios import Generalized, Linear, Means, Multinomial, Scenario
@@ -53,9 +54,8 @@ class Calibration(Reportable):
         promised = self.guarantee if self.guarantee in _PROMISED else "coverage"
         coverage = 1 - summary["fcr"] if promised == "fcr" else summary[promised]
         error = summary[f"{promised}_se"]
-        verdict = np.where(coverage + 3 * error < self.level, "undercovers", "covers").astype(
-            object
-        )
+        too_low = coverage + 3 * error < self.level
+        verdict = np.where(too_low, "undercovers", "covers").astype(object)
         if promised == "coverage":
             verdict[summary["intervals"] < _FEWEST_INTERVALS] = "too few intervals"
         verdict[summary["failures"] > summary["replications"] / 2] = "mostly fails"
@@ -93,8 +93,9 @@ def calibrate(
     """Simulate on your own design, and report whether a method covers there.
 
     The selection's rule and then the method are replayed on `n` responses drawn under the null,
-    and on `n` drawn from the selected model as fitted. Gaussian noise has the `sigma` in
-    `options`, or else the full model's estimate (the cross-validated lasso's, if p is too large).
+    and on `n` drawn from the selected model as fitted. Gaussian noise has the `sigma` that
+    the method uses, if one is given in `options` or to `Randomized`. Otherwise it has the full
+    model's estimate (the cross-validated lasso's, if p is too large).
 
     Parameters
     ----------
@@ -132,6 +133,8 @@ def calibrate(
 
 def _regression_truths(sel: Selection, sigma: Any) -> dict[str, Scenario]:
     design, predictors = sel.design, sel.design.predictors
+    if sigma is None and isinstance(sel.rule, Randomized):
+        sigma = sel.rule.sigma
     if design.gaussian:
         too_wide = predictors.n - predictors.p - predictors.intercept < 2
         noise = estimate_noise(design, "cv" if sigma is None and too_wide else sigma)

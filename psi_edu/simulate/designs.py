@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from psi_edu.arrays import FloatArray, Seed
-from psi_edu.checks import as_generator, check_count, check_finite
+from psi_edu.checks import as_generator, check_count, check_finite, check_shape
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,7 @@ class Independent:
     p: int
 
     def __post_init__(self) -> None:
-        check_count(self.n, "n", minimum=2)
-        check_count(self.p, "p")
+        check_shape((check_count(self.n, "n", minimum=2), check_count(self.p, "p")), "n times p")
 
     def draw(self, rng: Seed = None) -> FloatArray:
         """One matrix."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ import pandas as pd
 from psi_edu.checks import check_choice, check_flag
 from psi_edu.plots.style import method_colors
 from psi_edu.results.display import Report, Reportable
+from psi_edu.rules.candidates import name_tuple
 from psi_edu.simulate.measures import measure
 from psi_edu.simulate.replicate import ROW_COLUMNS, Columns
 from psi_edu.simulate.scenarios import Scenario
@@ -72,7 +73,8 @@ class Arm:
             rows = rows[rows["position"] == position].drop_duplicates("replication")
             replication = np.repeat(np.arange(len(ok)), selected)
             selected = np.bincount(replication, columns["active"] == position, len(ok))
-            signals = np.full(len(ok), rows["signal"].any())
+            times_a_signal = columns["signal_count"][columns["signal_position"] == position].sum()
+            signals = np.full(len(ok), times_a_signal / max(ok.sum(), 1))
         measures = measure(rows, selected[ok].astype(float), signals[ok].astype(float))
         return measures | {"replications": len(ok), "failures": int((~ok).sum())}
 
@@ -187,15 +189,13 @@ class StudyResult(Reportable):
 
         colors = method_colors({arm.workflow: arm.method for arm in self.arms})
         names = list(colors)
-        shown = (
-            names if workflows is None else [workflows] if isinstance(workflows, str) else workflows
-        )
-        if not (isinstance(shown, Iterable) and len(shown)):
+        shown = names if workflows is None else name_tuple(workflows)
+        if not shown:
             raise ValueError(f"workflows must be a name or a list of names, from {names}.")
         check_choice(kind, "kind", [*studies.LABELS, *studies.OF_INTERVALS])
         for name in shown:
             check_choice(name, "workflows", names)
-        colors = {name: colors[name] for name in shown}
+        colors = {name: colors[name] for name in map(str, shown)}
         if kind in studies.OF_INTERVALS:
             table = self.tidy()
             table = table[table["workflow"].isin(colors)]

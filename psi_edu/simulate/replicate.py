@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from psi_edu.arrays import IntArray
+from psi_edu.arrays import BoolArray, IntArray
 from psi_edu.progress import Tick, uncounted
 from psi_edu.results import Inference, Truth
 from psi_edu.selection import apply_rule
@@ -45,7 +45,7 @@ class Record:
     rows: list[tuple[Any, ...]] = field(default_factory=list)
     selected: list[IntArray] = field(default_factory=list)
     levels: list[float] = field(default_factory=list)
-    signals: list[int] = field(default_factory=list)
+    signals: list[BoolArray] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     method: str = ""
 
@@ -63,29 +63,35 @@ class Record:
             judged = (*reported, result.p_value, targets, *verdicts)
             self.method = result.method
         self.rows.append((positions, *judged, truth.is_signal[positions]))
-        self._count(active, np.nan if result is None else result.level, truth, "")
+        self._count(active, np.nan if result is None else result.level, truth.is_signal, "")
 
-    def fail(self, error: Exception, truth: Truth) -> None:
+    def fail(self, error: Exception) -> None:
         """Count a replication that gave no answer."""
         self.rows.append(tuple(np.empty(0, kind) for kind in ROW_COLUMNS.values()))
-        self._count(np.empty(0, np.intp), np.nan, truth, str(error) or type(error).__name__)
+        message = str(error) or type(error).__name__
+        self._count(np.empty(0, np.intp), np.nan, np.empty(0, bool), message)
 
-    def _count(self, active: IntArray, level: float, truth: Truth, error: str) -> None:
+    def _count(self, active: IntArray, level: float, signals: BoolArray, error: str) -> None:
         self.selected.append(active)
         self.levels.append(level)
-        self.signals.append(int(np.count_nonzero(truth.is_signal)))
+        self.signals.append(signals)
         self.errors.append(error)
 
     def columns(self) -> Columns:
-        """Flat arrays: some with an entry for each reported row, some for each replication."""
+        """Flat arrays, with an entry for each reported row, replication or signal."""
         by_column = zip(*self.rows, strict=True)
+        times_a_signal = np.zeros(max(map(len, self.signals)), np.intp)
+        for signals in self.signals:
+            times_a_signal[: len(signals)] += signals
         return {
             **dict(zip(ROW_COLUMNS, map(np.concatenate, by_column), strict=True)),
             "active": np.concatenate(self.selected),
             "reported": np.array([len(row[0]) for row in self.rows]),
             "selected": np.array([len(active) for active in self.selected]),
             "level": np.array(self.levels),
-            "signals": np.array(self.signals),
+            "signals": np.array([np.count_nonzero(signals) for signals in self.signals]),
+            "signal_position": np.flatnonzero(times_a_signal),
+            "signal_count": times_a_signal[times_a_signal > 0],
             "error": np.array(self.errors, object),
             "method": np.array([self.method], object),
         }
@@ -118,10 +124,9 @@ def _run_batch(
     for name, analysis in analyses.items():
         rng = np.random.default_rng(method_seed)
         if isinstance(analysis, Workflow):
-            selector = _Selector(analysis.rule, np.random.default_rng(rule_seed))
-            steps[name] = _workflow_step(
-                analysis, selectors.setdefault(id(analysis.rule), selector), rng
-            )
+            fresh = _Selector(analysis.rule, np.random.default_rng(rule_seed))
+            selector = selectors.setdefault(id(analysis.rule), fresh)
+            steps[name] = _workflow_step(analysis, selector, rng)
         else:
             steps[name] = _function_step(analysis, rng)
     records = {name: Record() for name in analyses}
@@ -133,7 +138,7 @@ def _run_batch(
             try:
                 records[name].add(*step(data), truth)
             except _FAILURES as error:
-                records[name].fail(error, truth)
+                records[name].fail(error)
         tick(1)
     return {name: record.columns() for name, record in records.items()}
 
@@ -180,8 +185,7 @@ def _function_step(function: Callable[..., Any], rng: np.random.Generator) -> _S
                 "An analysis must return an Inference, or None if it reports nothing, "
                 f"not a {type(result).__name__}."
             )
-        return np.arange(
-            len(result.terms)
-        ) if result.positions is None else result.positions, result
+        active = np.arange(len(result.terms)) if result.positions is None else result.positions
+        return active, result
 
     return step

@@ -13,11 +13,12 @@ import pandas as pd
 
 from psi_edu import design
 from psi_edu.arrays import FloatArray
-from psi_edu.checks import check_choice, check_count, check_finite, check_fraction
+from psi_edu.checks import check_choice, check_count, check_finite, check_fraction, check_shape
 from psi_edu.design import Design, Predictors
 from psi_edu.design.build import build_predictors
 from psi_edu.design.means import build_means
 from psi_edu.design.values import as_array, as_vector
+from psi_edu.multiplicity.maximum import symmetric_root
 from psi_edu.results import Truth
 from psi_edu.selection import check_data
 from psi_edu.simulate.designs import AR1, Equicorrelated, Independent
@@ -260,11 +261,8 @@ class Means(Scenario):
 
     @cached_property
     def _root(self) -> FloatArray | None:
-        if self._noiseless.covariance is None:
-            return None
-        variances, directions = np.linalg.eigh(self._noiseless.covariance)
-        # The symmetric root does not depend on the signs that LAPACK gives its eigenvectors.
-        return np.asarray(directions * np.sqrt(variances.clip(0)) @ directions.T)
+        covariance = self._noiseless.covariance
+        return None if covariance is None else symmetric_root(covariance)
 
     @property
     def names(self) -> Sequence[Hashable] | None:
@@ -384,6 +382,7 @@ def buja(p: int = 10, *, n: int = 250, correlation: float = 0.35, signal: float 
     """
     c = check_fraction(correlation, "correlation")
     check_count(n, "n", minimum=check_count(p, "p") + 3)
+    check_shape((n, p), "n times p")
     # Cosines of whole frequencies are orthonormal, and orthogonal to the intercept.
     e = np.sqrt(2 / n) * np.cos(np.outer(np.arange(n) + 0.5, np.arange(1, p + 2)) * np.pi / n)
     X = np.column_stack((e[:, 0], c * e[:, :1] + np.sqrt(1 - c * c) * e[:, 1:]))

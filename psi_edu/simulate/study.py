@@ -19,6 +19,8 @@ from psi_edu.simulate.scenarios import Scenario
 from psi_edu.simulate.workflow import Workflow
 from psi_edu.workers import run_tasks, task_size
 
+_MOST_REPLICATIONS = 10**7  # each keeps a hundred bytes or more for each workflow
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -75,6 +77,7 @@ class Study:
     def sweep(
         self,
         n: int,
+        /,
         *,
         rng: Seed = None,
         n_jobs: int = 1,
@@ -83,8 +86,9 @@ class Study:
     ) -> StudyResult:
         """Run `n` replications at each value of one parameter, as in ``sigma=[0.5, 1, 2]``.
 
-        The parameter is an argument of the scenario, or of the function that builds it. Every
-        value meets the same random numbers, so curves are smoother than their errors suggest.
+        The parameter is an argument of the scenario, or of the function that builds it, and may
+        itself be called n. Every value meets the same random numbers, so curves are smoother than
+        their errors suggest.
         """
         if len(parameter) != 1:
             raise ValueError("sweep takes one parameter and its values, such as sigma=[1, 2].")
@@ -108,11 +112,10 @@ class Study:
     def _arms(
         self, settings: list[tuple[Any, Scenario]], n: int, rng: Seed, n_jobs: int, progress: bool
     ) -> list[Arm]:
-        sizes = np.diff([*range(0, check_count(n, "n"), BATCH), n]).tolist()
-        root = np.random.SeedSequence(as_generator(rng).integers(2**63, size=2))
-        batches = [
-            (seed.spawn(3), size) for seed, size in zip(root.spawn(len(sizes)), sizes, strict=True)
-        ]
+        if check_count(n, "n") * len(settings) > _MOST_REPLICATIONS:
+            most = _MOST_REPLICATIONS // len(settings)
+            raise ValueError(f"{n:,} replications are too many to keep. Ask for at most {most:,}.")
+        batches = _seeded_batches(n, rng)
         stride = task_size(len(batches), n_jobs)
         starts = range(0, len(batches), stride)
         tasks = [
@@ -122,18 +125,22 @@ class Study:
         ]
         with counter("simulating", progress=progress, total=n * len(settings)) as tick:
             done = _run_counting(tasks, n_jobs, tick)
+        by_setting = [done[at : at + len(batches)] for at in range(0, len(done), len(batches))]
         arms = [
-            Arm.join(
-                name, value, scenario, [batch[name] for batch in done[first : first + len(sizes)]]
-            )
+            Arm.join(name, value, scenario, [batch[name] for batch in own])
             for name in self.workflows
-            for first, (value, scenario) in zip(
-                range(0, len(done), len(sizes)), settings, strict=True
-            )
+            for (value, scenario), own in zip(settings, by_setting, strict=True)
         ]
         if not any(arm.succeeded.any() for arm in arms):
             raise ValueError(f"Every replication failed. {arms[0].columns['error'][0]}")
         return arms
+
+
+def _seeded_batches(n: int, rng: Seed) -> list[tuple[list[np.random.SeedSequence], int]]:
+    """For each batch, its size and its seeds for the data, the rules and the methods."""
+    sizes = np.diff([*range(0, n, BATCH), n]).tolist()
+    seeds = np.random.SeedSequence(as_generator(rng).integers(2**63, size=2)).spawn(len(sizes))
+    return [(seed.spawn(3), size) for seed, size in zip(seeds, sizes, strict=True)]
 
 
 def _run_counting(tasks: list[Any], n_jobs: int, tick: Tick) -> list[dict[str, Columns]]:

@@ -199,3 +199,33 @@ def test_calibrate_passes_a_valid_method_and_fails_the_naive_one():
     assert naive.tidy().loc["null", "verdict"] == "undercovers"
     winner = psi.select(psi.TopK(1), y=np.linspace(-2, 2, 20), sigma=1)
     assert not psi.calibrate(winner, psi.infer.naive, n=250, rng=11).covers
+
+
+def test_power_by_term_counts_the_replications_in_which_that_term_is_a_signal():
+    workflows = {"z": psi.Workflow(psi.Threshold(4), psi.infer.naive)}
+    faint = psi.Study(Means({"faint": 0.01, "null": 0}), workflows).run(60, rng=1)
+    np.testing.assert_array_equal(faint.summary(by_term=True)["power"], [0, np.nan])
+    sometimes = psi.Study(Means(lambda rng: 20.0 * (rng.random(3) < 0.2)), workflows)
+    np.testing.assert_allclose(sometimes.run(120, rng=1).summary(by_term=True)["power"], 1)
+
+
+def test_the_swept_parameter_may_be_called_n():
+    study = psi.Study(Multinomial([0.6, 0.4], 1), {"top": psi.Workflow(psi.TopK(1), None)})
+    summary = study.sweep(400, n=[5, 51], rng=1).summary().loc["top"]
+    for n in (5, 51):
+        assert within_three_errors(summary.loc[n], "power", stats.binom.sf(n // 2, n, 0.6))
+
+
+@pytest.mark.parametrize("width", [2.5, 12])
+def test_the_names_of_workflows_slant_only_where_they_would_collide(width):
+    names = ["fixed-X knockoffs", "model-X knockoffs", "Benjamini-Hochberg"]
+    study = psi.Study(Means([0, 3]), dict.fromkeys(names, psi.Workflow(psi.TopK(1), None)))
+    labels = study.run(5, rng=1).plot("power", psi.plots.axes(size=(width, 3))).get_xticklabels()
+    assert [label.get_text() for label in labels] == names
+    assert (labels[0].get_rotation() > 0) == (width < 3)
+
+
+def test_calibration_draws_the_noise_that_a_randomized_rule_was_told_of():
+    rule = psi.Randomized(psi.Screen(2), sigma=0.5)  # the full model's estimate is 2.65
+    calibration = psi.calibrate(psi.select(rule, "mpg ~ .", CARS, rng=1), n=60, rng=1)
+    assert calibration.covers
