@@ -17,6 +17,7 @@ from psi_edu.design.factors import Factor, check_levels
 from psi_edu.design.formula import Product, Variable
 from psi_edu.design.predictors import Predictors, Term
 from psi_edu.design.redundancy import screen_columns
+from psi_edu.design.summary import Summary
 from psi_edu.design.table import Table
 from psi_edu.design.transforms import Expression, Fitted, Value
 from psi_edu.design.values import listing
@@ -57,11 +58,15 @@ def assemble(source: Source, intercept: bool, *, screen: bool) -> Predictors:
 
 
 def _without(
-    X: FloatArray, names: tuple[str, ...], empty: list[int]
-) -> tuple[FloatArray, tuple[str, ...]]:
+    X: FloatArray, summary: Summary, names: tuple[str, ...], empty: list[int]
+) -> tuple[FloatArray, Summary, tuple[str, ...]]:
+    """Drop the `empty` columns, by moving the later ones up within the same memory."""
     if not empty:
-        return X, names
-    return np.delete(X, empty, axis=1), tuple(np.delete(np.array(names, object), empty))
+        return X, summary, names
+    kept = np.delete(np.arange(len(names)), empty).tolist()
+    for place in range(empty[0], len(kept)):
+        X[:, place] = X[:, kept[place]]
+    return X[:, : len(kept)], summary.take(kept), tuple(names[j] for j in kept)
 
 
 def _plain_predictors(
@@ -69,10 +74,11 @@ def _plain_predictors(
 ) -> tuple[Predictors, list[str]]:
     """Each term is a numeric column, so the table's own copy of the data is the matrix."""
     X = source.table.numbers[:, : len(names)]
-    empty = screen_columns(X, names, intercept) if screen else []
-    X, columns = _without(X, names, empty)
+    summary = source.table.summary.take(slice(len(names))) if intercept else Summary.of(X, False)
+    empty = screen_columns(X, summary, names, intercept) if screen else []
+    X, summary, columns = _without(X, summary, names, empty)
     encode = ColumnEncoder(columns, source.given, source.by_name)
-    predictors = Predictors(X, columns, plain_terms(columns)[1], intercept, encode)
+    predictors = Predictors.adopt(X, summary, columns, plain_terms(columns)[1], intercept, encode)
     return predictors, [names[j] for j in empty]
 
 
@@ -88,14 +94,15 @@ def _coded_predictors(
         name = Counter(names).most_common(1)[0][0]
         raise ValueError(f"Two columns of the design would be named {name!r}. Rename one.")
     X = fill_matrix(blocks, values, len(source.table))
-    empty = screen_columns(X, names, intercept) if screen else []
+    summary = Summary.of(X, intercept)
+    empty = screen_columns(X, summary, names, intercept) if screen else []
     keep = np.ones(len(names), bool)
     keep[empty] = False
     sizes = {term: sum([block.width for block in own]) for term, own in plan.items()}
     terms = _group([*compress((term for term in plan for _ in range(sizes[term])), keep)])
     encode = TermEncoder(*_needed(blocks, keep), fitted, source.given, source.by_name)
     dropped = [_name(term) for term in plan if not sizes[term]] + [names[j] for j in empty]
-    return Predictors(*_without(X, names, empty), terms, intercept, encode), dropped
+    return Predictors.adopt(*_without(X, summary, names, empty), terms, intercept, encode), dropped
 
 
 def _evaluate_variables(source: Source) -> tuple[dict[Variable, Value], dict[Expression, Fitted]]:

@@ -118,7 +118,7 @@ def _from_formula(text: str, data: Any, intercept: bool) -> tuple[Source, Value,
     notes = []
     if gaps := table.gaps():
         rows, note = complete_rows(gaps)
-        table, notes = table.take(rows), [note]
+        table, notes = table.shrink(rows), [note]
     if isinstance(formula.response, str):
         response: Value = table[formula.response]
     else:
@@ -148,7 +148,7 @@ def _from_arrays(X: Any, y: Any) -> tuple[Source, Value, str]:
         gaps[name] = absent | gaps.get(name, False)
     if gaps:
         rows, note = complete_rows(gaps)
-        source = replace(source, table=source.table.take(rows), notes=[*source.notes, note])
+        source = replace(source, table=source.table.shrink(rows), notes=[*source.notes, note])
         response = response[rows]
     return source, response, name
 
@@ -184,6 +184,8 @@ def _default_names(p: int) -> tuple[str, ...]:
 
 
 def _read_matrix(X: Any) -> Source:
+    from psi_edu.solvers.moments import column_major
+
     by_name = has_names(X)
     if by_name:
         frame = as_frame(X, "X")
@@ -201,7 +203,7 @@ def _read_matrix(X: Any) -> Source:
         array = array[:, None] if array.ndim == 1 else array
         given = names = _default_names(array.shape[1])
         if array.dtype.kind in NUMERIC_KINDS:
-            table = Table(array.astype(float), names, {})
+            table = Table(column_major(array), names, {})
         else:
             table = read_table(pd.DataFrame(array, columns=list(names)), names)
     _check_table(table, table.factors)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,10 +12,13 @@ from scipy.linalg import lapack, qr
 
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.design.projection import RANK_TOLERANCE, Projection, RankError, triangular_factor
+from psi_edu.design.summary import Summary
+from psi_edu.design.values import listing
 
 Value = TypeVar("Value")
 _REMEMBERED = 64
 _SMALL = 10_000  # entries in a matrix whose subsets of rows are cheap enough to keep
+_LARGE = 100_000  # entries in a matrix that is not held twice unless it must be
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,19 @@ class Predictors:
         names = tuple(f"x{j}" for j in range(X.shape[1])) if columns is None else tuple(columns)
         return cls(X, names, tuple(Term(name, (j,)) for j, name in enumerate(names)), intercept)
 
+    @staticmethod
+    def adopt(X: FloatArray, summary: Summary, *details: Any) -> Predictors:
+        """Take over a column-major matrix that nothing else refers to, with its summary.
+
+        `details` are the attributes that follow `X`.
+        """
+        predictors = (_HeldOnce if X.size > _LARGE else Predictors)(X, *details)
+        known = vars(predictors)
+        known.update(n=len(X), _summary=summary)
+        if isinstance(predictors, _HeldOnce):
+            known["_columns"] = known.pop("X")
+        return predictors
+
     def __repr__(self) -> str:
         return f"Predictors({self.n} rows, {self.p} columns)"
 
@@ -70,7 +86,7 @@ class Predictors:
         # What is derived is larger than the data, and is derived again on demand.
         return Predictors, tuple(getattr(self, one.name) for one in fields(self) if one.init)
 
-    @property
+    @cached_property
     def n(self) -> int:
         """The number of rows."""
         return len(self.X)
@@ -81,33 +97,40 @@ class Predictors:
         return len(self.columns)
 
     @cached_property
+    def _columns(self) -> FloatArray:
+        """A column-major copy of `X`, which `Z` then overwrites."""
+        from psi_edu.solvers.moments import column_major
+
+        return column_major(self.X)
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return Summary.of(self._columns, self.intercept)
+
+    @property
     def center(self) -> FloatArray:
         """The column means, or zeros in a model without an intercept."""
-        return self.X.mean(axis=0) if self.intercept else np.zeros(self.p)
+        return self._summary.center
+
+    @property
+    def scale(self) -> FloatArray:
+        """The root mean square of each centred column: its standard deviation, divisor n."""
+        return self._summary.scale
 
     @cached_property
     def constant(self) -> BoolArray:
         """Which columns carry nothing, as when a resample loses a factor level."""
-        return np.asarray(np.equal(self.X, self.X[0] if self.intercept else 0).all(axis=0))
-
-    @cached_property
-    def _standardized(self) -> tuple[FloatArray, FloatArray]:
-        Z = np.subtract(self.X, self.center, order="F")
-        Z[:, self.constant] = 0
-        scale = np.sqrt(np.einsum("ij,ij->j", Z, Z) / self.n)
-        scale[self.constant] = 1
-        Z /= scale
-        return Z, scale
+        return np.logical_not(self._summary.spread)
 
     @cached_property
     def Z(self) -> FloatArray:
         """``(X - center) / scale`` in column-major order; constant columns are exactly zero."""
-        return self._standardized[0]
+        from psi_edu.solvers.moments import standardize
 
-    @cached_property
-    def scale(self) -> FloatArray:
-        """The root mean square of each centred column: its standard deviation, divisor n."""
-        return self._standardized[1]
+        center, scale, Z = self.center, self.scale, self._columns
+        del vars(self)["_columns"]  # so that an interrupted call cannot be done twice over
+        standardize(Z.T, center, scale)
+        return Z
 
     @cached_property
     def sd(self) -> FloatArray:
@@ -143,9 +166,8 @@ class Predictors:
         positions: set[int] = set()
         for name in names:
             if str(name) not in known:
-                listed = ", ".join(term.name for term in self.terms[:20])
-                more = ", ..." if len(self.terms) > 20 else ""
-                raise ValueError(f"{argument} names {name!r}, which is not among {listed}{more}.")
+                listed = listing((term.name for term in self.terms), 20)
+                raise ValueError(f"{argument} names {name!r}, which is not among {listed}.")
             positions.update(known[str(name)])
         return np.array(sorted(positions), np.intp)
 
@@ -161,9 +183,12 @@ class Predictors:
 
     def take(self, rows: IntArray) -> Predictors:
         """The same columns on these rows, standardised afresh."""
-        if self.X.size > _SMALL:
-            return replace(self, X=self.X[rows])
-        return self.remember(("rows", rows.tobytes()), lambda: replace(self, X=self.X[rows]))
+
+        def gather() -> Predictors:
+            X = self.X.T.take(rows, axis=1).T if self.X.flags.f_contiguous else self.X[rows]
+            return Predictors(X, self.columns, self.terms, self.intercept, self.encode)
+
+        return gather() if self.X.size > _SMALL else self.remember(("rows", rows.tobytes()), gather)
 
     def projection(self, model: IntArray) -> Projection:
         """Least squares on the columns at the positions `model`, which must be independent."""
@@ -194,3 +219,19 @@ class Predictors:
             f"Column {name!r} is exactly collinear with {others}, so the model lacks full rank. "
             "Remove one of them."
         )
+
+
+class _HeldOnce(Predictors):
+    """Large predictors, whose only copy of `X` is overwritten by `Z` unless `X` is wanted first.
+
+    Fits and intervals need only `Z`. What wants `X` afterwards, as a bootstrap does, has it
+    rebuilt: right up to rounding, and with equal values still equal.
+    """
+
+    @cached_property
+    def X(self) -> FloatArray:  # type: ignore[override]
+        if "Z" not in vars(self):
+            return vars(self).pop("_columns")  # type: ignore[no-any-return]
+        X = self.Z * self.scale
+        X += self.center
+        return X

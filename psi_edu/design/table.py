@@ -15,6 +15,7 @@ import pandas as pd
 
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.design.factors import Factor, read_column
+from psi_edu.design.summary import Summary
 from psi_edu.design.values import NUMERIC_KINDS, as_names, listing
 
 # Numeric columns are copied this many cells at a time: few calls into pandas, and little memory.
@@ -37,6 +38,11 @@ class Table:
     def _places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
 
+    @cached_property
+    def summary(self) -> Summary:
+        """That of the numeric columns, about their means."""
+        return Summary.of(self.numbers, intercept=True)
+
     def __getitem__(self, name: str) -> FloatArray | Factor:
         return self.factors[name] if name in self.factors else self.numbers[:, self._places[name]]
 
@@ -50,11 +56,20 @@ class Table:
         factors = {name: self.factors[name][rows] for name in names if name in self.factors}
         return Table(numbers, numeric, factors)
 
+    def shrink(self, kept: BoolArray) -> Table:
+        """As `take`, but written over this table, which must not be used again."""
+        rows, width = kept.nonzero()[0], len(self.names)
+        packed = self.numbers.T.reshape(-1)[: width * len(rows)].reshape(width, len(rows))
+        step = 1 + _CHUNK_CELLS // len(self)
+        for first in range(0, width, step):
+            packed[first : first + step] = self.numbers.T[first : first + step].take(rows, axis=1)
+        factors = {name: factor[rows] for name, factor in self.factors.items()}
+        return Table(packed.T, self.names, factors)
+
     def gaps(self) -> dict[str, BoolArray]:
         """The missing rows of each column that has any. Infinities are refused."""
-        totals = np.einsum("ij->j", self.numbers)  # finite only if every entry is
         gaps = {name: factor.codes < 0 for name, factor in self.factors.items()}
-        for place in (~np.isfinite(totals)).nonzero()[0]:
+        for place in (~np.isfinite(self.summary.spread)).nonzero()[0]:
             name, column = self.names[place], self.numbers[:, place]
             if np.isinf(column).any():
                 raise ValueError(
