@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from psi_edu.arrays import FloatArray, IntArray
+from psi_edu.arrays import FloatArray
 from psi_edu.pivots import TruncatedPivot
-from psi_edu.pivots.laws import Normal, log_sides, split_pieces
-from psi_edu.pivots.roots import solve_increasing
+from psi_edu.pivots.laws import Normal
 
 
 def conditional_mle(pivot: TruncatedPivot) -> FloatArray:
@@ -23,19 +22,10 @@ def conditional_mle(pivot: TruncatedPivot) -> FloatArray:
     >>> print(conditional_mle(TruncatedPivot([2.2, 6.0], 1.0, [(2, np.inf)])).round(2))
     [-2.61  6.  ]
     """
-    pieces = split_pieces(pivot.estimate, pivot.std_error, pivot.limits)
-    has_two_sides = np.flatnonzero((pieces[1] > 0).any(axis=1).all(axis=0))
+    from psi_edu.solvers.truncated import fill_likeliest
 
-    def score(t: FloatArray, rows: IntArray) -> FloatArray:
-        # The closed form of this derivative cancels near a tie; a difference of logs does not.
-        scale = np.hypot(1, t)
-        twice = pieces.take(np.tile(has_two_sides[rows], 2), axis=-1)
-        sides = log_sides(Normal(), np.concatenate((t + 1e-5 * scale, t - 1e-5 * scale)), twice)
-        ahead, behind = np.logaddexp(*sides).reshape(2, -1)
-        return np.asarray(np.arcsinh((ahead - behind) / 2e-5))
-
-    t = np.full(len(pivot.estimate), np.nan)
-    t[has_two_sides] = solve_increasing(score, np.zeros(len(has_two_sides)))
+    t = np.empty(len(pivot.estimate))
+    fill_likeliest(Normal().numbers, pivot.pieces, t)
     return np.asarray(pivot.estimate - t * pivot.std_error)
 
 

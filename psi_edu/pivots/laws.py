@@ -4,88 +4,96 @@ Selective pivots are ratios of probabilities that can both be below 1e-1000000, 
 logarithms then lose the digits that the ratio needs. So each law here is seen from the observed
 statistic t: at the point t + u it gives the density and the tail *divided by the density at t*.
 The huge common factor cancels on paper instead of in floating point.
+
+The formulas here work on arrays. `psi_edu.solvers.truncated` compiles them, and sums the tails.
 """
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import erfcx, poch, stdtr
 
 from psi_edu.arrays import FloatArray
 
-_LEGENDRE_NODES, _LEGENDRE_WEIGHTS = np.polynomial.legendre.leggauss(5)
-_LAGUERRE_NODES, _LAGUERRE_WEIGHTS = np.polynomial.laguerre.laggauss(5)
+NORMAL, STUDENT, STUDENTIZED = range(3)
 
 
-class Law(Protocol):
+class Law(ABC):
     """A law symmetric about zero. Each method returns the log of a ratio to the density at t."""
 
+    kind: ClassVar[int]
+    df: float
+
+    @abstractmethod
     def log_density(self, t: FloatArray, u: FloatArray) -> FloatArray:
         """The density at t + u."""
 
-    def log_tail(self, t: FloatArray, u: FloatArray) -> FloatArray:
-        """The mass beyond t + u, looking away from zero."""
-
+    @abstractmethod
     def log_total(self, t: FloatArray) -> FloatArray:
         """The mass of the whole line."""
 
+    @cached_property
+    def log_peak(self) -> float:
+        """The log density of Student's law at zero."""
+        df = float(self.df)
+        if df < 50:
+            return math.log(math.gamma(df / 2 + 0.5) / math.gamma(df / 2) / math.sqrt(df * math.pi))
+        # Stirling's series. A difference of log-gammas would lose digits that the tails need.
+        e = 1 / df
+        return Normal.log_peak - e / 4 + e**3 / 24 - e**5 / 20 + 17 * e**7 / 112
+
+    @property
+    def numbers(self) -> tuple[int, float, float]:
+        """The law as compiled code takes it."""
+        return self.kind, float(self.df), self.log_peak
+
 
 @dataclass(frozen=True)
-class Normal:
+class Normal(Law):
     """The standard normal law."""
+
+    kind = NORMAL
+    df = math.inf
+    log_peak = -math.log(2 * math.pi) / 2
 
     def log_density(self, t: FloatArray, u: FloatArray) -> FloatArray:
         return -u * (t + u / 2)
 
-    def log_tail(self, t: FloatArray, u: FloatArray) -> FloatArray:
-        mills_ratio: FloatArray = math.sqrt(math.pi / 2) * erfcx(np.abs(t + u) / math.sqrt(2))
-        return self.log_density(t, u) + np.log(mills_ratio)
-
     def log_total(self, t: FloatArray) -> FloatArray:
-        return (t * t + math.log(2 * math.pi)) / 2
+        return t * t / 2 - self.log_peak
 
 
 @dataclass(frozen=True)
-class Student:
+class Student(Law):
     """Student's t law."""
 
+    kind = STUDENT
     df: float
 
     def log_density(self, t: FloatArray, u: FloatArray) -> FloatArray:
-        spread = self.df + t * t
-        growth = u * (2 * t + u) / spread
-        # log1p keeps the digits of a small change but loses those of a fall to nearly -1.
-        log_ratio = np.where(
-            growth > -0.5, np.log1p(growth), np.log((self.df + (t + u) ** 2) / spread)
-        )
-        return -(self.df + 1) / 2 * log_ratio
-
-    def log_tail(self, t: FloatArray, u: FloatArray) -> FloatArray:
-        log_tail = self.log_density(t, u) + self.log_mills_ratio(np.abs(t + u))
-        return np.where(np.isinf(u), -np.inf, log_tail)
+        growth = u * (2 * t + u)
+        # log1p loses the digits of a fall to nearly -1, so a fall is taken as a rise in reverse.
+        rise = np.log1p(np.abs(growth) / (self.df + np.minimum(t * t, (t + u) ** 2)))
+        return -(self.df + 1) / 2 * np.copysign(rise, growth)
 
     def log_total(self, t: FloatArray) -> FloatArray:
-        log_peak = math.log(poch(self.df / 2, 0.5) / math.sqrt(self.df * math.pi))
-        return (self.df + 1) / 2 * np.log1p(t * t / self.df) - log_peak
+        return (self.df + 1) / 2 * np.log1p(t * t / self.df) - self.log_peak
 
     def log_mills_ratio(self, t: FloatArray) -> FloatArray:
         """The log of the upper tail over the density, for t >= 0."""
-        tail: FloatArray = stdtr(self.df, -t)
-        log_ratio = np.log(tail) + self.log_total(t)
-        deep = (tail < 1e-200) & np.isfinite(t)
-        if deep.any():
-            # The tail is about to underflow. Substituting s = (df/2) log[(df + x²)/(df + t²)]
-            # in its integral leaves exp(-s) times a nearly flat function: Gauss-Laguerre's case.
-            square = t[deep, None] ** 2
-            flat = 1 / np.sqrt(square - self.df * np.expm1(-2 * _LAGUERRE_NODES / self.df))
-            log_ratio[deep] = np.log1p(square[:, 0] / self.df) + np.log(flat @ _LAGUERRE_WEIGHTS)
-        return log_ratio
+        return log_mass(self, t, np.zeros(t.shape), np.full(t.shape, np.inf))
+
+
+def log_share(df: float, t: FloatArray, u: FloatArray) -> FloatArray:
+    """The log of the share of the residual sum of squares that a step u leaves."""
+    return np.log1p(np.maximum(-u * (2 * t + u) / df, -1.0))
 
 
 @dataclass(frozen=True)
-class Studentized:
+class Studentized(Law):
     r"""The law of an estimate given W, its squared error plus the residual sum of squares.
 
     In units of the observed standard error, W = t² + df. Moving the estimate by u at fixed W
@@ -93,52 +101,28 @@ class Studentized:
     :math:`(t + u)/\sqrt r` follows Student's law. Points with r <= 0 cannot be reached.
     """
 
+    kind = STUDENTIZED
     df: float
 
-    def _log_share(self, t: FloatArray, u: FloatArray) -> FloatArray:
-        return np.log1p(np.maximum(-u * (2 * t + u) / self.df, -1))
-
     def log_density(self, t: FloatArray, u: FloatArray) -> FloatArray:
-        return (self.df / 2 - 1) * self._log_share(t, u)
-
-    def log_tail(self, t: FloatArray, u: FloatArray) -> FloatArray:
-        log_share = self._log_share(t, u)
-        log_mills = Student(self.df).log_mills_ratio(np.abs(t + u) * np.exp(-log_share / 2))
-        log_tail = (self.df + 1) / 2 * log_share + log_mills - np.log1p(t * t / self.df)
-        return np.where(log_share > -np.inf, log_tail, -np.inf)
+        return (self.df / 2 - 1) * log_share(self.df, t, u)
 
     def log_total(self, t: FloatArray) -> FloatArray:
-        return Student(self.df).log_total(t) - np.log1p(t * t / self.df)
+        return (self.df - 1) / 2 * np.log1p(t * t / self.df) - self.log_peak
 
 
-@np.errstate(all="ignore")
 def log_mass(law: Law, t: FloatArray, gap: FloatArray, width: FloatArray) -> FloatArray:
     """The log mass of [t + gap, t + gap + width], as a ratio to the density at t.
 
     `gap` and `width` have one shape, to which `t` broadcasts. The width is passed on its own
     because subtracting two standardised ends would destroy the digits of a thin piece.
     """
-    start, end = law.log_tail(t, gap), law.log_tail(t, gap + width)
-    # A piece on one side of zero is a tail less a smaller tail; any other is all less two tails.
-    straddles = (t + gap < 0) & (t + gap + width > 0)
-    outer = np.where(straddles, law.log_total(t), np.maximum(start, end))
-    removed = np.exp(np.minimum(start, end) - outer)
-    removed += np.where(straddles, np.exp(np.maximum(start, end) - outer), 0)
-    has_mass = (width > 0) & (outer > -np.inf)
-    mass = np.where(has_mass, outer + np.log1p(-removed), -np.inf)
-    # Where that subtraction cancels, the density is nearly flat and quadrature is exact instead.
-    thin = has_mass & (removed > 0.9)
-    if thin.any():
-        mass[thin] = _log_quadrature(
-            law, np.broadcast_to(t, gap.shape)[thin], gap[thin], width[thin]
-        )
-    return mass
+    from psi_edu.solvers.truncated import fill_masses
 
-
-def _log_quadrature(law: Law, t: FloatArray, gap: FloatArray, width: FloatArray) -> FloatArray:
-    heights = law.log_density(t, gap + width * (1 + _LEGENDRE_NODES[:, None]) / 2)
-    reference: FloatArray = heights[0]
-    return reference + np.log(width / 2 * (_LEGENDRE_WEIGHTS @ np.exp(heights - reference)))
+    pieces, masses = np.empty((3, *np.shape(gap))), np.empty(np.shape(gap))
+    pieces[0], pieces[1], pieces[2] = t, gap, width
+    fill_masses(law.numbers, pieces.reshape(3, -1), masses.reshape(-1))
+    return masses
 
 
 @np.errstate(invalid="ignore")
@@ -154,9 +138,15 @@ def split_pieces(x: FloatArray, scale: FloatArray, limits: FloatArray) -> FloatA
 
 
 def log_sides(law: Law, t: FloatArray, pieces: FloatArray) -> FloatArray:
-    """The log masses of a set below and above t, from the output of `split_pieces`."""
-    gap, width = pieces
-    # By symmetry, the mass below t is the mass above -t of the mirrored pieces.
-    masses = log_mass(law, np.array([-t, t])[:, None], gap, width)
-    sides: FloatArray = np.logaddexp.reduce(masses, axis=1)
+    """The log masses of a set below and above t, from the output of `split_pieces`.
+
+    The m sets broadcast against the last axis of t.
+    """
+    from psi_edu.solvers.truncated import fill_sides
+
+    points = t + np.zeros(pieces.shape[-1])
+    sides = np.empty((2, *points.shape))
+    fill_sides(
+        law.numbers, points.ravel(), np.array(pieces, float, order="C"), sides.reshape(2, -1)
+    )
     return sides

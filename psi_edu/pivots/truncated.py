@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, ndtri
+from scipy.special import expit, log_expit, log_ndtr, ndtri
 
-from psi_edu.arrays import FloatArray, IntArray
+from psi_edu.arrays import FloatArray
 from psi_edu.checks import check_fraction
 from psi_edu.pivots.intervals import IntervalUnion, stack_unions
 from psi_edu.pivots.laws import Law, Normal, Studentized, log_sides, split_pieces
-from psi_edu.pivots.roots import normal_score, solve_increasing
-
-_BLOCK = 8192  # equations solved together: few enough for their arrays to stay in cache
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -81,23 +79,28 @@ class TruncatedPivot:
             raise ValueError(f"The estimate {stray:g} lies outside its truncation set.")
         vars(self).update(estimate=centre, std_error=spread, limits=sets, df=df)
 
-    @property
+    @cached_property
     def law(self) -> Law:
         """The untruncated law of the standardised estimate."""
         return Normal() if self.df is None else Studentized(self.df)
 
+    @cached_property
+    def pieces(self) -> FloatArray:
+        """The sets as seen from the estimates: see `psi_edu.pivots.laws.split_pieces`."""
+        return np.ascontiguousarray(split_pieces(self.estimate, self.std_error, self.limits))
+
     @property
     def sets(self) -> list[IntervalUnion]:
-        """The truncation set of each estimate."""
+        """The truncation set of each estimate, in order.
+
+        A pivot knows no names. For the sets of a result by term, use its `truncation_sets`.
+        """
         return [IntervalUnion.between(*limits.T) for limits in self.limits]
 
     def log_masses(self, mean: ArrayLike) -> FloatArray:
         """The log masses of the set below and above each estimate, up to a common constant."""
         t = (self.estimate - np.asarray(mean, float)) / self.std_error
-        pieces = split_pieces(self.estimate, self.std_error, self.limits)
-        if t.shape != self.estimate.shape:  # one estimate, seen from many means
-            pieces = np.broadcast_to(pieces, (*pieces.shape[:-1], len(t)))
-        return log_sides(self.law, t, pieces)
+        return log_sides(self.law, t, self.pieces)
 
     def cdf(self, mean: ArrayLike) -> FloatArray:
         """The pivot: the chance, given the set, of an estimate no larger than the one seen."""
@@ -124,23 +127,12 @@ class TruncatedPivot:
 
     def _means_at(self, scores: list[float]) -> FloatArray:
         """The means at which the pivots have each of these normal scores."""
-        pieces = split_pieces(self.estimate, self.std_error, self.limits)
-        has_two_sides = np.flatnonzero((pieces[1] > 0).any(axis=1).all(axis=0))
-        t = np.full((len(scores), len(self.estimate)), np.nan)
-        for first in range(0, len(has_two_sides), _BLOCK // len(scores)):
-            block = has_two_sides[first : first + _BLOCK // len(scores)]
-            repeated = pieces.take(np.tile(block, len(scores)), axis=-1)
-            solved = _statistics_at(self.law, repeated, np.repeat(scores, len(block)))
-            t[:, block] = solved.reshape(len(scores), -1)
+        from psi_edu.solvers.truncated import fill_quantiles
+
+        t = np.empty((len(scores), len(self.estimate)))
+        log_odds = log_ndtr(scores) - log_ndtr(np.negative(scores))
+        fill_quantiles(self.law.numbers, self.pieces, np.array(scores, float), log_odds, t)
         return np.asarray(self.estimate - t * self.std_error)
-
-
-def _statistics_at(law: Law, pieces: FloatArray, scores: FloatArray) -> FloatArray:
-    def excess(t: FloatArray, rows: IntArray) -> FloatArray:
-        return normal_score(*log_sides(law, t, pieces.take(rows, axis=-1))) - scores[rows]
-
-    # Without truncation the normal score is t itself, so that is the place to start.
-    return solve_increasing(excess, scores)
 
 
 def _as_limits(

@@ -44,6 +44,7 @@ _ACCURACIES: dict[Accuracy, str] = {
     "asymptotic": "This is asymptotic: it needs a large sample.",
 }
 _IN_UNITS = ("estimate", "std_error", "ci_low", "ci_high")
+COLUMNS = (*_IN_UNITS, "p_value")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -83,7 +84,8 @@ class Inference(Reportable):
     column_sd : ndarray, optional
         The standard deviation of every candidate column, in a regression.
     truncation : TruncatedPivot, optional
-        The law of each estimate given the selection, from a conditional method.
+        The law of each estimate given the selection, from a conditional method. It holds its
+        sets in a list, by position; `truncation_sets` has them by term, as `sets` does.
     draws : DataFrame, optional
         The resampled estimates, from the bootstrap.
     notes : tuple of str
@@ -131,6 +133,13 @@ class Inference(Reportable):
             for low, high in zip(self.ci_low, self.ci_high, strict=True)
         ]
         return dict(zip(self.terms, pieces, strict=True))
+
+    @property
+    def truncation_sets(self) -> dict[Hashable, IntervalUnion]:
+        """The values of each term's estimate that would have led to the same selection."""
+        if self.truncation is None:
+            raise ValueError(f"The {self.method} method has no truncation sets.")
+        return dict(zip(self.terms, self.truncation.sets, strict=False))
 
     @property
     def lengths(self) -> FloatArray:
@@ -201,11 +210,10 @@ class Inference(Reportable):
         """Draw a term's truncation set, its null density on that set, and its estimate."""
         from psi_edu.plots.truncation import plot_truncation
 
-        if self.truncation is None:
-            raise ValueError(f"The {self.method} method has no truncation sets to draw.")
-        truncated = list(self.terms[: len(self.truncation.estimate)])
+        truncated = list(self.truncation_sets)
         if term not in truncated:
             raise ValueError(f"{term!r} has no truncation set; choose from {truncated}.")
+        assert self.truncation is not None
         return plot_truncation(self.truncation, truncated.index(term), term, ax)
 
     def plot_draws(self, ax: Axes | None = None) -> Axes:

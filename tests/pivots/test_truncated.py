@@ -8,6 +8,7 @@ from scipy import stats
 from psi_edu import TruncatedNormal, TruncatedT
 from psi_edu.pivots import TruncatedPivot
 from psi_edu.pivots.classical import two_sided_p_value
+from psi_edu.pivots.laws import Student
 from tests.support import errors_from
 
 INF = np.inf
@@ -78,6 +79,14 @@ def awkward_sets(count, seed):
         edges[0] = -INF if rng.random() < 0.2 else edges[0]
         edges[-1] = INF if rng.random() < 0.2 else edges[-1]
         yield x, pieces.tolist()
+
+
+@pytest.mark.parametrize("df", [0.3, 1, 7, 49, 51, 431, 19_000, 10**6])
+def test_students_tail_has_eleven_digits_by_its_series_and_by_its_fraction(df):
+    switch = np.sqrt(9 * df / (df + 9))
+    x, law = np.array([0, 1e-9, 0.999 * switch, 1.001 * switch, 6, 40, 1e9]), Student(df)
+    wanted = [float(mp.log(exact_tail(mp.mpf(one), df))) for one in x]
+    np.testing.assert_allclose(law.log_mills_ratio(x) - law.log_total(x), wanted, rtol=1e-11)
 
 
 @pytest.mark.parametrize("df", [None, 1, 2.5, 21, 431, 10**6])

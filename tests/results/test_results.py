@@ -106,3 +106,12 @@ def test_an_empty_result_can_be_plotted_and_compared(sel):
     empty = psi.infer.naive(psi.select(psi.Lasso(99.0), "mpg ~ .", CARS))
     assert empty.plot().texts[0].get_text() == "Nothing was selected"
     assert len(psi.compare(empty, psi.infer.naive(sel)).tidy()) == 3
+
+
+def test_truncation_sets_go_by_term_as_confidence_sets_do():
+    sel = psi.select(psi.Threshold(2, alternative="greater"), y={"a": 1, "b": 3}, sigma=1)
+    result = psi.infer.conditional(sel)
+    assert list(result.truncation_sets) == list(result.sets) == ["b"]
+    assert result.truncation_sets["b"].hull == (2, np.inf)
+    with pytest.raises(ValueError, match="naive method has no truncation sets"):
+        _ = psi.infer.naive(sel).truncation_sets
