@@ -1,9 +1,9 @@
-"""Worlds in which the truth is known, for a `Study` to draw data from."""
+"""Scenarios in which a response depends on predictors."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,62 +11,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psi_edu import design
 from psi_edu.arrays import FloatArray
 from psi_edu.checks import check_choice, check_count, check_finite, check_fraction, check_shape
 from psi_edu.design import Design, Predictors
 from psi_edu.design.build import build_predictors
-from psi_edu.design.means import build_means
 from psi_edu.design.values import as_array, as_vector
-from psi_edu.multiplicity.maximum import symmetric_root
 from psi_edu.results import Truth
-from psi_edu.selection import check_data
-from psi_edu.simulate.designs import AR1, Equicorrelated, Independent
+from psi_edu.simulate.scenarios.base import Scenario
+from psi_edu.simulate.scenarios.designs import Independent
 from psi_edu.solvers.families import FAMILIES, GAUSSIAN, Family
 
-__all__ = [
-    "AR1",
-    "Custom",
-    "Equicorrelated",
-    "Generalized",
-    "Independent",
-    "Linear",
-    "Means",
-    "Multinomial",
-    "Scenario",
-    "Truth",
-    "buja",
-]
-
 _LARGEST_LOG_COUNT = 40.0  # numpy draws counts as 64-bit integers
-
-
-class Scenario(ABC):
-    """A way to draw data together with the truth behind them.
-
-    Examples
-    --------
-    >>> class Coin(Scenario):
-    ...     def draw(self, rng):
-    ...         return rng.integers(2, size=100), Truth(np.array([0.5]), np.full(100, 0.5))
-    >>> Coin().draw(np.random.default_rng(1))[0].shape
-    (100,)
-    """
-
-    @abstractmethod
-    def draw(self, rng: np.random.Generator) -> tuple[Any, Truth]:
-        """One data set, in the form that rules take, and its truth."""
-
-    @property
-    def names(self) -> Sequence[Hashable] | None:
-        """The names of the candidates; None if they are known by position."""
-        return None
 
 
 @dataclass(frozen=True, eq=False)
 class _Regression(Scenario):
     X: Any
     beta: Any
+    _: KW_ONLY
+    baseline: float = 0.0
+    intercept: bool = True
 
     @property
     @abstractmethod
@@ -74,10 +38,6 @@ class _Regression(Scenario):
 
     @abstractmethod
     def _respond(self, X: FloatArray, mean: FloatArray, rng: np.random.Generator) -> FloatArray: ...
-
-    _: KW_ONLY
-    baseline: float = 0.0
-    intercept: bool = True
 
     def __post_init__(self) -> None:
         check_finite(self.baseline, "baseline")
@@ -157,6 +117,7 @@ class Linear(_Regression):
 
     Examples
     --------
+    >>> from psi_edu.simulate.scenarios import AR1
     >>> world = Linear(AR1(100, 20, 0.5), {"x0": 1.0, "x5": -0.5}, sigma=2)
     >>> data, truth = world.draw(np.random.default_rng(1))
     >>> data.y.shape, truth.parameters[:6]
@@ -228,143 +189,6 @@ class Generalized(_Regression):
 
     def _respond(self, X: FloatArray, mean: FloatArray, rng: np.random.Generator) -> FloatArray:
         return self._family.sample(mean, rng)
-
-
-@dataclass(frozen=True, eq=False)
-class Means(Scenario):
-    """Many normal estimates, ``y ~ N(mu, sigma²)``.
-
-    Parameters
-    ----------
-    mu : array_like, mapping or callable
-        The true means; or a function of a random generator, to draw them afresh each time.
-    sigma : array_like
-        The standard error, one for each mean, or a covariance matrix.
-
-    Examples
-    --------
-    >>> data, truth = Means(lambda rng: rng.normal(0, 0.2, 20)).draw(np.random.default_rng(1))
-    >>> data.y.shape == truth.parameters.shape == (20,)
-    True
-    """
-
-    mu: Any
-    sigma: Any = 1.0
-
-    def __post_init__(self) -> None:
-        self.draw(np.random.default_rng(0))
-
-    @cached_property
-    def _noiseless(self) -> design.Means:
-        mu = self.mu(np.random.default_rng(0)) if callable(self.mu) else self.mu
-        return build_means(mu, self.sigma)
-
-    @cached_property
-    def _root(self) -> FloatArray | None:
-        covariance = self._noiseless.covariance
-        return None if covariance is None else symmetric_root(covariance)
-
-    @property
-    def names(self) -> Sequence[Hashable] | None:
-        return self._noiseless.names
-
-    def draw(self, rng: np.random.Generator) -> tuple[design.Means, Truth]:
-        base = self._noiseless
-        mu = np.asarray(self.mu(rng), float) if callable(self.mu) else base.y
-        noise = rng.standard_normal(len(mu))
-        noise = base.std_error * noise if self._root is None else self._root @ noise
-        return design.Means(mu + noise, base.std_error, base.names, base.covariance), Truth(mu, mu)
-
-
-@dataclass(frozen=True, eq=False)
-class Multinomial(Scenario):
-    """A poll of `n` people. The one signal is the true leader, if there is no tie for the lead.
-
-    Parameters
-    ----------
-    probabilities : array_like or mapping
-        The true shares, or anything proportional to them.
-    n : int
-        The sample size.
-
-    Examples
-    --------
-    >>> data, truth = Multinomial({"a": 3, "b": 1}, 600).draw(np.random.default_rng(1))
-    >>> int(data.y.sum()), truth.parameters
-    (600, array([0.75, 0.25]))
-    """
-
-    probabilities: Any
-    n: int
-
-    def __post_init__(self) -> None:
-        self.draw(np.random.default_rng(0))
-
-    @cached_property
-    def _truth(self) -> Truth:
-        weights, _ = as_vector(self.probabilities, "probabilities")
-        if weights.min() < 0 or weights.sum() == 0:
-            raise ValueError("probabilities must not be negative, nor all be 0.")
-        shares, leads = weights / weights.sum(), weights == weights.max()
-        return Truth(shares, check_count(self.n, "n") * shares, leads & (leads.sum() == 1))
-
-    @cached_property
-    def names(self) -> tuple[str, ...] | None:
-        return as_vector(self.probabilities, "probabilities")[1]
-
-    def draw(self, rng: np.random.Generator) -> tuple[design.Counts, Truth]:
-        counts = rng.multinomial(self.n, self._truth.parameters)
-        return design.Counts(counts.astype(float), self.names), self._truth
-
-
-@dataclass(frozen=True, eq=False)
-class Custom(Scenario):
-    """A scenario of your own.
-
-    Parameters
-    ----------
-    sample : callable
-        A function of a random generator that returns ``(data, truth)``. For a `Workflow`, `data`
-        is a dict of arguments for `psi_edu.select`; an analysis that is a plain function gets it
-        as it is. `truth` is the true parameter or parameters. In a regression it is
-        ``Truth(slopes, expected_response)``, since the target depends on the expected response.
-
-    Examples
-    --------
-    Twenty estimates whose errors are heavier-tailed than the analyst believes:
-
-    >>> def heavy(rng):
-    ...     return {"y": rng.standard_t(3, 20), "sigma": 1}, np.zeros(20)
-    >>> Custom(heavy).draw(np.random.default_rng(1))[0].y.shape
-    (20,)
-    """
-
-    sample: Callable[[np.random.Generator], tuple[Any, Any]]
-
-    def __post_init__(self) -> None:
-        if not callable(self.sample):
-            raise ValueError(f"sample must be a function of a generator, not {self.sample!r:.60}.")
-
-    @cached_property
-    def names(self) -> Sequence[Hashable] | None:
-        data, _ = self.draw(np.random.default_rng(0))
-        return data.predictors.columns if isinstance(data, Design) else getattr(data, "names", None)
-
-    def draw(self, rng: np.random.Generator) -> tuple[Any, Truth]:
-        drawn = self.sample(rng)
-        if not (isinstance(drawn, (tuple, list)) and len(drawn) == 2):
-            raise ValueError(f"sample must return the pair (data, truth), not {drawn!r:.60}.")
-        data, truth = drawn
-        if isinstance(data, Mapping):
-            data = check_data(**data)
-        if isinstance(truth, Truth):
-            return data, truth
-        if isinstance(data, Design):
-            raise ValueError("A regression's truth must be Truth(slopes, expected_response).")
-        parameters = np.array(truth, float, ndmin=1)
-        if isinstance(data, (design.Means, design.Counts)) and parameters.shape != data.y.shape:
-            raise ValueError(f"The truth needs a value for each of the {len(data.y)} entries.")
-        return data, Truth(parameters, parameters)
 
 
 def buja(p: int = 10, *, n: int = 250, correlation: float = 0.35, signal: float = 1.7) -> Linear:
