@@ -4,8 +4,8 @@ from .cutoff import e_values as e_values
 from .cutoff import threshold as threshold
 from .discoveries import Discoveries as Discoveries
 from .discoveries import select as select
+from .entries import entry_points as entry_points
 from .evolution import state_evolution as state_evolution
 from .power import PowerCurves as PowerCurves
 from .rule import Knockoffs as Knockoffs
 from .separation import s_vector as s_vector
-from .statistics import entry_points as entry_points

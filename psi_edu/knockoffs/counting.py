@@ -13,8 +13,9 @@ from psi_edu.design import Design, Predictors
 from psi_edu.knockoffs.construction import fresh_stream
 from psi_edu.knockoffs.covariance import check_width
 from psi_edu.knockoffs.cutoff import count_at_least
+from psi_edu.knockoffs.entries import lasso_entries
 from psi_edu.knockoffs.fit import KnockoffFit
-from psi_edu.knockoffs.statistics import lasso_entries, with_columns
+from psi_edu.knockoffs.statistics import with_columns
 from psi_edu.rules.base import Rule
 
 _DEPTHS = (0.2, 0.1, 0.04, 0.01, 1e-3)

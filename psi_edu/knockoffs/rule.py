@@ -12,16 +12,11 @@ from psi_edu.checks import check_choice, check_count, check_flag, check_fraction
 from psi_edu.design import Design, Predictors
 from psi_edu.design.values import listing
 from psi_edu.knockoffs.construction import Sampler, fresh_stream
-from psi_edu.knockoffs.covariance import (
-    Covariance,
-    check_invertible,
-    check_width,
-    shrunk_correlation,
-    split_covariance,
-)
+from psi_edu.knockoffs.covariance import Covariance, check_invertible, check_width, split_covariance
 from psi_edu.knockoffs.cutoff import e_estimates, e_values, estimated_fdp
 from psi_edu.knockoffs.fit import KnockoffFit
 from psi_edu.knockoffs.separation import METHODS
+from psi_edu.knockoffs.shrinkage import shrunk_correlation
 from psi_edu.knockoffs.statistics import STATISTICS, Statistic, compare_pairs, own_statistic
 from psi_edu.progress import track
 from psi_edu.rules.base import Rule

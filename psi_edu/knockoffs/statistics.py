@@ -4,31 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from psi_edu.arrays import FloatArray
-from psi_edu.checks import check_fraction
 from psi_edu.design import Design, Predictors
-from psi_edu.design.build import build_design
 from psi_edu.design.values import as_array
 from psi_edu.knockoffs.construction import rotate_rows
+from psi_edu.knockoffs.entries import lasso_entries, penalty_grid, plain_lasso
 from psi_edu.rules.cross_validation import CV
-from psi_edu.rules.objective import GRID_SIZE, Objective
 from psi_edu.rules.penalized import Lasso
-from psi_edu.solvers.penalties import LASSO
-from psi_edu.solvers.sample import Sample
-
-if TYPE_CHECKING:
-    from psi_edu.solvers.path import Path
 
 # A function of the regression on all 2p columns, which compares column j with column p + j.
 Statistic: TypeAlias = Callable[[Design, np.random.Generator], FloatArray]
 FOLDS = 5
-_ENTRY_STEP, _TUNING_STEP, _STRETCH, _TUNING_SIZE = 0.93, 0.8, 14, 57
-_BLOCK_CELLS = 4_000_000
+# The grid on which λ is tuned: the ratio of neighbours, its size, and the steps taken at a time.
+_TUNING_STEP, _TUNING_SIZE, _STRETCH = 0.8, 57, 14
 
 
 def compare_pairs(
@@ -83,9 +75,9 @@ def gcv_statistic(design: Design, rng: np.random.Generator) -> FloatArray:
     """
     if not design.gaussian:
         raise ValueError("statistic='gcv' needs a Gaussian response. Use statistic='cv'.")
-    objective, sample = _lasso(design)
+    objective, sample = plain_lasso(design)
     free = len(design.y) - design.predictors.intercept
-    grid = _penalties(design, _TUNING_STEP, _TUNING_SIZE)
+    grid = penalty_grid(design, _TUNING_STEP, _TUNING_SIZE)
     # The criterion jumps as columns enter, so the search goes a few steps past its best.
     for lams in (grid[:end] for end in range(_STRETCH + 1, _TUNING_SIZE + 1, _STRETCH // 2)):
         path = objective.solve(sample, lams, objective.weights(sample)).require(lams)
@@ -121,83 +113,15 @@ def own_statistic(function: Callable[..., Any], rotate: bool) -> Statistic:
     return statistic
 
 
-def entry_points(
-    X: Any, y: Any, *, family: str = "gaussian", depth: float = 1e-3
-) -> pd.Series[float]:
-    """The largest penalty at which each column's lasso coefficient is not zero.
-
-    The lasso is solved on a grid whose steps are 7%, and each entry is interpolated within its
-    step. That is exact for orthogonal columns, and leaves no ties.
-
-    Parameters
-    ----------
-    X, y, family
-        A regression, as `psi_edu.select` takes it.
-    depth : float
-        How far to follow the path, as a share of the first entry. Later columns get 0.
-
-    Examples
-    --------
-    >>> import psi_edu as psi
-    >>> cars = psi.datasets.load("mtcars")
-    >>> entry_points(cars[["wt", "hp", "qsec"]], cars["mpg"]).round(1).to_dict()
-    {'wt': 5.1, 'hp': 3.6, 'qsec': 0.7}
-    """
-    design = build_design(X=X, y=y, family=family)
-    entries = lasso_entries(design, check_fraction(depth, "depth"))
-    return pd.Series(entries, pd.Index(design.predictors.columns, name="term"), name="entry")
-
-
-def lasso_entries(design: Design, depth: float) -> FloatArray:
-    """`entry_points` for data that are already checked."""
-    objective, sample = _lasso(design)
-    lams = _penalties(design, _ENTRY_STEP, 2 + int(np.log(depth) / np.log(_ENTRY_STEP)))
-    path = objective.solve(sample, lams, objective.weights(sample)).require(lams)
-    entered = path.coefs.any(axis=0)
-    columns, step = path.columns[entered], (path.coefs[:, entered] != 0).argmax(axis=0).clip(1)
-    # How far a column fell short of the penalty before its step, and how far past it went.
-    short = (lams[step - 1] - np.abs(_gradients(path, sample)[columns, step - 1])).clip(0)
-    curvature = 1.0 if design.gaussian else design.family.variance(design.y.mean())
-    past = curvature * np.abs(path.slopes[step, columns])
-    entries = np.zeros(path.p)
-    entries[columns] = (past * lams[step - 1] + short * lams[step]) / (short + past)
-    return entries
-
-
-def _lasso(design: Design) -> tuple[Objective, Sample]:
-    objective = Objective(design, LASSO, 1.0, np.ones(design.predictors.p), standardize=True)
-    return objective, objective.sample(fits=GRID_SIZE)
-
-
-def _penalties(design: Design, step: float, count: int) -> FloatArray:
-    """A geometric grid, down from the smallest penalty that selects nothing."""
-    scores = design.scores
-    if not (design.gaussian or design.predictors.intercept):
-        scores = (design.y - design.family.mean(np.zeros(1))) @ design.predictors.Z / len(design.y)
-    return np.asarray((np.abs(scores).max() or 1.0) * step ** np.arange(count))
-
-
 def _stretches(design: Design) -> Iterator[FloatArray]:
     """The grid for tuning, in overlapping parts: small penalties are slow and seldom wanted."""
-    lams = _penalties(design, _TUNING_STEP, _TUNING_SIZE)
+    lams = penalty_grid(design, _TUNING_STEP, _TUNING_SIZE)
     return (lams[first : first + _STRETCH + 1] for first in range(0, len(lams) - 1, _STRETCH))
 
 
 def _size_difference(slopes: FloatArray) -> FloatArray:
     first, second = np.abs(slopes).reshape(2, -1)
     return np.asarray(first - second)
-
-
-def _gradients(path: Path, sample: Sample) -> FloatArray:
-    """Each column's mean product with the residual at each penalty."""
-    if sample.gram is not None:
-        return sample.scores[:, None] - sample.gram @ path.slopes.T
-    count = 1 + len(path.lams) * len(sample.y) // _BLOCK_CELLS
-    blocks = []
-    for part in np.array_split(np.arange(len(path.lams)), count):
-        fitted = sample.family.mean(path.intercepts[part] + sample.Z @ path.slopes[part].T)
-        blocks.append(sample.products(sample.y[:, None] - fitted))
-    return np.hstack(blocks)
 
 
 _DIFFERENCE = "W is the size of a column's lasso coefficient less that of its knockoff, at λ from"

@@ -22,7 +22,8 @@ def worst_case_design(p: int, *, collinearity: float = 0.9999) -> FloatArray:
            [0.7 , 1.  , 0.  ],
            [0.7 , 0.  , 1.  ]])
     """
-    X = np.eye(*check_shape((check_count(p, "p", minimum=2), p), "p times p"))
+    check_shape((check_count(p, "p", minimum=2), p), "p times p")
+    X = np.eye(p)
     X[1:, 0] = np.sqrt(check_fraction(collinearity, "collinearity") / (p - 1))
     X[0, 0] = np.sqrt(1 - collinearity)
     return X

@@ -8,7 +8,7 @@ from sklearn.covariance import ledoit_wolf
 import psi_edu as psi
 from psi_edu.design import Predictors
 from psi_edu.knockoffs import s_vector, select
-from psi_edu.knockoffs.covariance import shrunk_correlation
+from psi_edu.knockoffs.shrinkage import shrunk_correlation
 from tests.support import each_case
 
 METHODS = ["mvr", "sdp", "equi"]
