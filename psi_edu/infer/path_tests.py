@@ -22,13 +22,12 @@ from psi_edu.pivots import IntervalUnion, TruncatedPivot
 from psi_edu.progress import track
 from psi_edu.results import Inference, Target, Truth
 from psi_edu.results.display import Report
+from psi_edu.results.inference import COLUMNS
 from psi_edu.rules.events import Event
-from psi_edu.rules.lars import Lars, LarsFit
+from psi_edu.rules.lars import LarsEvent, LarsFit
 from psi_edu.rules.noise_level import Noise, Sigma
 from psi_edu.rules.steps import StepsFit
 from psi_edu.selection import Selection
-
-_NUMBERS = ("estimate", "std_error", "ci_low", "ci_high", "p_value")
 
 
 def forward_stop(p_values: ArrayLike, q: float = 0.1) -> int:
@@ -151,21 +150,20 @@ def path_tests(
             "path_tests needs psi.Lars or a forward psi.Stepwise search with a Gaussian response, "
             f"not {sel.rule!r} on these data."
         )
-    noise = noise_for(sel, sigma)
-    steps = _replay(sel, noise)
+    noise, event = noise_for(sel, sigma), sel.rule.event(sel.design, sel.fit, "signs")
+    steps = _replay(sel, event, noise)
     rows = _rows(steps, noise, level, progress)
     if isinstance(fit, LarsFit) and noise.df is None:
         rows["extra"] |= _knot_tests(sel.design, fit, noise.sigma)
-    return _result(sel, steps, noise, rows | {"level": level}, q)
+    return _result(sel, event, steps, noise, rows | {"level": level}, q)
 
 
 def _result(
-    sel: Selection, steps: list[_Step], noise: Noise, rows: dict[str, Any], q: float
+    sel: Selection, event: Event, steps: list[_Step], noise: Noise, rows: dict[str, Any], q: float
 ) -> PathTests:
     """The rows, with the words that say what they are."""
     factors = [step.name for step in steps if len(step.columns) > 1]
     notes = (describe_factor_tests(factors, noise.df),) if factors else ()
-    event = sel.rule.event(sel.design, sel.fit, "signs")
     words = describe(sel, event, noise, notes + sel.design.notes, moved=True)
     words["conditioned_on"] = "for each row, the steps up to its own, with their signs."
     models = [
@@ -188,20 +186,28 @@ def _result(
     )
 
 
-def _replay(sel: Selection, noise: Noise) -> list[_Step]:
-    """Run the rule again for one step, for two, and so on."""
+def _replay(sel: Selection, event: Event, noise: Noise) -> list[_Step]:
+    """Cut the path, whose `event` holds its signs, after one step, after two, and so on."""
+    from psi_edu.rules.stepwise_event import StepwiseEvent
+
     design, fit, steps = sel.design, sel.fit, []
+    model = set(sel.active.tolist())
     if isinstance(fit, StepsFit):
-        terms = [fit.terms[t] for t in fit.route]
-        entries = [(term.name, np.intersect1d(term.columns, fit.active)) for term in terms]
+        terms = [fit.terms[t] for t in fit.route.tolist()]
+        entries = [(term.name, sorted(model.intersection(term.columns))) for term in terms]
     else:
         assert isinstance(fit, LarsFit)
-        entries = [(design.predictors.columns[j], np.array([j])) for j in fit.entries]
+        entries = [(design.predictors.columns[j], [j]) for j in fit.entries.tolist()]
+    model.difference_update(*(columns for _, columns in entries))  # which leaves those kept
     for k, (name, columns) in enumerate(entries, start=1):
-        rule = replace(fit.rule, max_steps=k) if isinstance(fit, StepsFit) else Lars(k)
-        partial = rule.fit(design, np.random.default_rng(0))
-        slopes = estimate_slopes(design, partial.active, "selected", noise)
-        steps.append(_Step(name, columns, rule.event(design, partial, "signs"), slopes))
+        model.update(columns)
+        active, so_far = np.array(sorted(model), np.intp), event
+        if isinstance(event, StepwiseEvent):
+            so_far = event.beginning(k, active)
+        elif isinstance(event, LarsEvent):
+            so_far = replace(event, entries=event.entries[:k], signs=event.signs[:k])
+        slopes = estimate_slopes(design, active, "selected", noise)
+        steps.append(_Step(name, np.array(columns, np.intp), so_far, slopes))
     return steps
 
 
@@ -232,7 +238,7 @@ def _rows(steps: list[_Step], noise: Noise, level: float, progress: bool) -> dic
         )
         rows = pivot_rows(pivot, *pivot.interval(level))
     rows["p_one_sided"] = _outward_tail(rows["truncation"])
-    for name in (*_NUMBERS, "p_one_sided"):
+    for name in (*COLUMNS, "p_one_sided"):
         values, rows[name] = rows[name], np.full(len(steps), np.nan)
         rows[name][single] = values
     for k in np.flatnonzero(~single):

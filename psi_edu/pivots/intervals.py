@@ -123,12 +123,12 @@ class IntervalUnion:
 def _merge(bounds: FloatArray) -> FloatArray:
     """Sort intervals and join those that touch, into a read-only array."""
     if len(bounds) > 1:
-        low, high = bounds[bounds[:, 0].argsort()].T
-        reach = np.maximum.accumulate(high)
-        gap_follows = low[1:] > reach[:-1]
-        opens = np.concatenate(([True], gap_follows))
-        closes = np.concatenate((gap_follows, [True]))
-        bounds = np.array([low[opens], reach[closes]]).T
+        # With starts and ends sorted apart, a gap is wherever the next start passes an end.
+        bounds = bounds.copy()
+        bounds.sort(axis=0)
+        edges, kept = bounds.reshape(-1), np.ones(bounds.size, bool)
+        kept[1:-1:2] = kept[2::2] = edges[2::2] > edges[1:-1:2]
+        bounds = edges[kept].reshape(-1, 2)
     bounds.setflags(write=False)
     return bounds
 

@@ -65,9 +65,9 @@ class TruncatedPivot:
         limits: IntervalUnion | Sequence[IntervalUnion] | ArrayLike,
         df: float | None = None,
     ) -> None:
-        centre, spread = np.broadcast_arrays(
-            np.array(estimate, float, ndmin=1), np.asarray(std_error, float)
-        )
+        centre, spread = np.array(estimate, float, ndmin=1), np.array(std_error, float)
+        if centre.shape != spread.shape:
+            centre, spread = np.broadcast_arrays(centre, spread)
         if centre.ndim != 1 or not (np.isfinite(centre + spread) & (spread > 0)).all():
             raise ValueError("Give a flat list of finite estimates, with std_error above 0.")
         if df is not None and not (isinstance(df, Real) and 2 <= float(df) < np.inf):
@@ -148,4 +148,4 @@ def _as_limits(
         sets = np.array(limits, float)
     if sets.shape[0] not in (1, count) or sets.shape[2:] != (2,):
         raise ValueError(f"Give one truncation set, or one for each of the {count} estimates.")
-    return np.broadcast_to(sets, (count, *sets.shape[1:]))
+    return sets if len(sets) == count else np.broadcast_to(sets, (count, *sets.shape[1:]))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psi_edu.arrays import FloatArray
+from psi_edu.arrays import FloatArray, IntArray
 from psi_edu.design import Design
 from psi_edu.pivots import IntervalUnion
 from psi_edu.rules.events import CurveTracer, Line, SearchEvent
@@ -37,6 +37,17 @@ class StepwiseEvent(SearchEvent):
     def curves(self, line: Line) -> CurveTracer:
         tracer, square = self._tracer(line), np.mean(line.direction**2)
         return lambda t, windows: tracer(-square * np.column_stack((2 * t, 1 + 0 * t)), windows)
+
+    def beginning(self, steps: int, model: IntArray) -> StepwiseEvent:
+        """The event of the first moves alone, with their signs, which lead to `model`."""
+        inside = np.zeros(len(self.goal.inside), bool)
+        inside[model] = True
+        return replace(
+            self,
+            groups=tuple(group for group in self.groups if inside[group[1][0]]),
+            menu=self.menu._replace(max_steps=steps),
+            goal=Goal(inside, self.goal.route[:steps], True),
+        )
 
     def _tracer(self, line: Line) -> Callable[[FloatArray, FloatArray], FloatArray]:
         y, d, menu = line.design.centered, line.direction, self.menu

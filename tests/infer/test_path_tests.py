@@ -67,7 +67,8 @@ def test_the_first_null_step_is_uniform(rule):
     rng, rows = np.random.default_rng(1), []
     for design, _ in (world.draw(rng) for _ in range(400)):
         sel = psi.Selection(rule, design, rule.fit(design, rng))
-        first, second = _replay(sel, estimate_noise(design, None))
+        event = rule.event(design, sel.fit, "signs")
+        first, second = _replay(sel, event, estimate_noise(design, None))
         assert first.name == "x2"
         slopes, row = second.slopes, int(second.columns[0] > 2)
         limits = truncation_set(second.event, slopes, row, (-np.inf, np.inf))
