@@ -8,6 +8,8 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+_MOST_VALUES = 10**8  # in one requested array: 800 MB
+
 
 def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, (float, Real)) and not isinstance(value, bool)
@@ -44,9 +46,15 @@ def check_count(value: object, name: str, *, minimum: int = 1) -> int:
 
 
 def check_shape(value: object, name: str) -> tuple[int, ...]:
-    """Return the shape of an array of draws, given as a count or as a tuple of counts."""
+    """Return the shape of an array that can be held, given as a count or as a tuple of counts."""
     counts = value if isinstance(value, (tuple, list)) else (value,)
-    return tuple(check_count(count, name, minimum=0) for count in counts)
+    shape = tuple(check_count(count, name, minimum=0) for count in counts)
+    if math.prod(shape) > _MOST_VALUES:
+        raise ValueError(
+            f"{name} asks for {math.prod(shape):,} values, which is too many to hold. Keep it to "
+            f"{_MOST_VALUES:,} or fewer."
+        )
+    return shape
 
 
 def check_choice(value: object, name: str, choices: Collection[str | None]) -> None:

@@ -58,6 +58,7 @@ REFUSALS = {
     "Ask for at most 10,000,000": lambda: psi.Study(
         psi.scenarios.Means([0, 1]), {"top": psi.Workflow(psi.TopK())}
     ).run(10**12),
+    r"at most 1e\+15": lambda: psi.scenarios.Multinomial([1, 2], 10**20),
     "n must be at most": lambda: winners.winner_power([0.6, 0.4], 10**9 + 1),
     "Use fewer looks": lambda: sequential.crossing_probability(np.full(10**5, 2.0)),
     "2,000,000 outcomes": lambda: theory.two_by_two(2000, 2000).given(
@@ -73,6 +74,29 @@ REFUSALS = {
 def test_work_past_a_limit_is_refused_with_the_mend(message):
     with pytest.raises(ValueError, match=message):
         REFUSALS[message]()
+
+
+HUGE = 10**12
+TOO_LARGE = {
+    "truncated draws": lambda: psi.TruncatedNormal(0, 1, [(0, 1)]).rvs(HUGE),
+    "prior draws": lambda: theory.Prior(1.0).rvs((10**6, 10**6)),
+    "winners": lambda: winners.sample_winners([0, 1], HUGE, model="conditional"),
+    "looks": lambda: sequential.pocock(HUGE),
+    "runs": lambda: sequential.repeated_test(3).simulate(0, HUGE),
+    "paths": lambda: sequential.running_means(0, 10**5, 10**5),
+    "design": lambda: psi.scenarios.AR1(10**6, 10**6, 0.5),
+    "buja": lambda: psi.scenarios.buja(n=HUGE),
+    "worst design": lambda: psi.multiplicity.worst_case_design(10**6),
+    "worst constant": lambda: psi.multiplicity.worst_case_constant(9, directions=HUGE),
+    "directions": lambda: psi.posi_constant([1, 2, 4], directions=10**10),
+    "knockoffs": lambda: psi.knockoffs.select(**data(20, 3), draws=HUGE),
+}
+
+
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_an_output_too_large_to_hold_is_refused(name):
+    with pytest.raises(ValueError, match="too many to hold"):
+        TOO_LARGE[name]()
 
 
 @pytest.mark.parametrize("rule", [psi.Lasso(0.01), psi.Stepwise()], ids=repr)

@@ -16,6 +16,7 @@ from psi_edu.infer.resampling import Draw, Replay
 from psi_edu.infer.slopes import add_nonselected, check_selection, slope_result
 from psi_edu.progress import track
 from psi_edu.results import Inference, Target
+from psi_edu.results.inference import COLUMNS
 from psi_edu.selection import Selection
 from psi_edu.workers import run_tasks, task_size
 
@@ -241,7 +242,7 @@ def percentile_rows(draws: FloatArray, level: float) -> dict[str, Any]:
             *quantile(kept, [tail, 1 - tail], axis=0),
             np.minimum(2 * (rarer + 1) / (counts[usable] + 1), 1),
         )
-    return dict(zip(("estimate", "std_error", "ci_low", "ci_high", "p_value"), rows, strict=True))
+    return dict(zip(COLUMNS, rows, strict=True))
 
 
 def _notes(draws: list[Draw], names: list[str], counts: IntArray, level: float) -> tuple[str, ...]:

@@ -18,6 +18,8 @@ from psi_edu.multiplicity.maximum import symmetric_root
 from psi_edu.results import Truth
 from psi_edu.simulate.scenarios.base import Scenario
 
+_LARGEST_POLL = 10**15  # counts are kept as floats, which hold every whole number up to here
+
 
 @dataclass(frozen=True, eq=False)
 class Means(Scenario):
@@ -87,6 +89,8 @@ class Multinomial(Scenario):
     n: int
 
     def __post_init__(self) -> None:
+        if check_count(self.n, "n") > _LARGEST_POLL:
+            raise ValueError(f"n must be at most {_LARGEST_POLL:.0e}, not {self.n}.")
         self.draw(np.random.default_rng(0))
 
     @cached_property
@@ -95,7 +99,7 @@ class Multinomial(Scenario):
         if weights.min() < 0 or weights.sum() == 0:
             raise ValueError("probabilities must not be negative, nor all be 0.")
         shares, leads = weights / weights.sum(), weights == weights.max()
-        return Truth(shares, check_count(self.n, "n") * shares, leads & (leads.sum() == 1))
+        return Truth(shares, self.n * shares, leads & (leads.sum() == 1))
 
     @cached_property
     def names(self) -> tuple[str, ...] | None:
