@@ -212,4 +212,4 @@ class TruncatedT(Truncated):
         super().__init__(law, np.array(loc, float), np.array(scale, float), IntervalUnion(support))
 
     def __repr__(self) -> str:
-        return f"TruncatedT({self.law.df:g}, {self.support}, loc={self.loc}, scale={self.scale})"  # type: ignore[attr-defined]
+        return f"TruncatedT({self.law.df:g}, {self.support}, loc={self.loc}, scale={self.scale})"

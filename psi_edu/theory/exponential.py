@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,6 @@ from psi_edu.arrays import FloatArray
 from psi_edu.checks import check_count
 from psi_edu.design.values import as_array
 from psi_edu.results import Inference
-from psi_edu.theory.families import BaseFamily
-from psi_edu.theory.masses import Kernel
 from psi_edu.theory.mixed import is_joint, label
 from psi_edu.theory.model import SelectiveModel
 from psi_edu.theory.quadrature import log_sum_by_row
@@ -25,9 +23,9 @@ from psi_edu.theory.selection_functions import (
     Significant,
     Weight,
     as_number,
-    as_selection,
 )
 from psi_edu.theory.statistic import StatisticLaw, finite_law
+from psi_edu.theory.tilted import Tilted, TiltedCounts
 
 _MOST_OUTCOMES = 2_000_000
 
@@ -98,7 +96,7 @@ class ExponentialModel:
             raise ValueError(
                 f"T has over {_MOST_OUTCOMES:,} values; use a NormalMean approximation."
             )
-        kind = _TiltedCounts if self.discrete else _Tilted
+        kind = TiltedCounts if self.discrete else Tilted
         family = kind(lambda t: self.log_base(t, a), low, high)
         rule = self.selection
         if callable(rule) and not isinstance(rule, (SelectionFunction, Significant)):
@@ -116,10 +114,13 @@ class ExponentialModel:
         null: float = 0.0,
     ) -> Inference:
         """Inference on ψ, which the result calls θ, from the selected pair (t, a)."""
-        self.given(a).observed(t)
-        result = self.given(a, divisor=divisor, nuisance=nuisance).infer(t, level=level, null=null)
-        assumed = () if nuisance is None else (f"The promise holds only if χ = {nuisance:.4g}.",)
-        return replace(label(result, divisor, f"A = {a}"), notes=(*result.notes, *assumed))
+        model = self.given(a, divisor=divisor, nuisance=nuisance)
+        result = label(model.infer(t, level=level, null=null), divisor, f"A = {a}")
+        if nuisance is None:
+            return result
+        self.given(a).observed(t)  # the joint model has not seen whether this a allows this t
+        assumed = f"The promise holds only if χ = {nuisance:.4g}."
+        return replace(result, notes=(*result.notes, assumed))
 
     def naive(self, t: float, a: Any, *, level: float = 0.95, null: float = 0.0) -> Inference:
         """Inference given A = a, with the selection ignored."""
@@ -163,78 +164,10 @@ class ExponentialModel:
         def look_up(table: FloatArray, t: FloatArray) -> FloatArray:
             return np.asarray(table.take((t - low).astype(int), mode="clip"))
 
-        family = _TiltedCounts(partial(look_up, base), low, t.max())
+        family = TiltedCounts(partial(look_up, base), low, t.max())
         return SelectiveModel(
             family, Weight(partial(look_up, kept - np.fmax(base, -1e300)), log=True)
         )
-
-
-@dataclass(frozen=True, repr=False)
-class _Tilted(BaseFamily):
-    """The density h(t) exp(θt) on a bounded range, normalised unless it is `raw`."""
-
-    log_base: Callable[[FloatArray], Any]
-    low: float
-    high: float
-    raw: bool = False
-
-    def __repr__(self) -> str:
-        return f"an exponential family on [{self.low:g}, {self.high:g}]"
-
-    def _tilt(self, t: FloatArray, theta: FloatArray) -> FloatArray:
-        # Measuring t from the end that θ favours keeps the exponent small where the mass is.
-        return theta * (t - np.where(theta > 0, self.high, self.low))
-
-    @np.errstate(all="ignore")
-    def logpdf(self, y: FloatArray, theta: FloatArray) -> FloatArray:
-        t = np.clip(y, self.low, self.high)
-        logs = self.log_base(t) + self._tilt(t, theta)
-        if not self.raw:
-            distinct, place = np.unique(np.ravel(theta), return_inverse=True)
-            logs = logs - self._log_total(distinct)[place].reshape(np.shape(theta))
-        return np.where((t == y) & ((t % 1 == 0) | (not self.discrete)), logs, -np.inf)
-
-    def _log_total(self, theta: FloatArray) -> FloatArray:
-        return Kernel(replace(self, raw=True), as_selection(None)).log_total(theta, progress=False)
-
-    def support(self, theta: FloatArray) -> FloatArray:
-        return np.full((len(theta), 2), (self.low, self.high), float)
-
-    def landmarks(self, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
-        middle, width = (self.low + self.high) / 2, self.high - self.low
-        return np.full((len(theta), 1), middle), np.full(len(theta), width / 4)
-
-
-class _TiltedCounts(_Tilted):
-    """The same on the integers, where every probability is a finite sum."""
-
-    discrete = True
-
-    @cached_property
-    def _table(self) -> tuple[FloatArray, FloatArray]:
-        t = np.arange(self.low, self.high + 1.0)
-        return t, self.log_base(t)
-
-    def _log_total(self, theta: FloatArray) -> FloatArray:
-        everything = np.full(len(theta), np.inf)
-        return self._log_sum(-everything, everything, theta)
-
-    def log_mass(self, low: FloatArray, high: FloatArray, theta: FloatArray) -> FloatArray:
-        return self._log_sum(low, high, theta) - self._log_total(theta)
-
-    @np.errstate(all="ignore")
-    def _log_sum(self, low: FloatArray, high: FloatArray, theta: FloatArray) -> FloatArray:
-        (t, log_h), sums = self._table, np.empty(len(theta))
-        stride = 1 + 2**15 // len(t)
-        for start in range(0, len(theta), stride):
-            rows = slice(start, start + stride)
-            inside = (low[rows, None] < t) & (t <= high[rows, None])
-            logs = np.where(inside, log_h + self._tilt(t, theta[rows, None]), -np.inf)
-            peak = logs.max(axis=1)
-            # Terms 50 below the largest cannot matter, and exp is slow where it underflows.
-            heights = np.exp(np.fmax(logs - peak[:, None], -50))
-            sums[rows] = peak + np.log(heights.sum(axis=1))
-        return sums
 
 
 def two_by_two(n1: int, n2: int, selection: Any = None) -> ExponentialModel:

@@ -22,9 +22,10 @@ class Kernel:
     def log_value(self, y: FloatArray, theta: FloatArray) -> FloatArray:
         """log f(y; θ) p(y); these arguments broadcast. p is asked only about possible y."""
         log_f = self.family.logpdf(y, theta)
-        return np.asarray(log_f + self._log_p(np.broadcast_to(y, np.shape(log_f)), log_f))
+        return np.asarray(log_f + self.log_p(np.broadcast_to(y, np.shape(log_f)), log_f))
 
-    def _log_p(self, y: FloatArray, log_f: FloatArray) -> FloatArray:
+    def log_p(self, y: FloatArray, log_f: FloatArray) -> FloatArray:
+        """log p(y) where the density is positive, and 0 elsewhere."""
         possible, log_p = log_f > -np.inf, np.zeros(y.shape)
         if possible.all():
             return self.selection.log(y)
@@ -117,7 +118,7 @@ class Kernel:
 
         def integrand(y: FloatArray, row: IntArray) -> tuple[FloatArray, FloatArray | float]:
             log_f = self.family.logpdf(y, theta[row, None])
-            return log_f, 0.0 if hard else self._log_p(y, log_f)
+            return log_f, 0.0 if hard else self.log_p(y, log_f)
 
         panels, masses = refine(first.take(usable[first.row]), integrand, len(theta))
         return panels, np.where(usable, masses, np.nan)

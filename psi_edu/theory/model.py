@@ -23,6 +23,7 @@ from psi_edu.theory.families import Family, NormalMean
 from psi_edu.theory.likelihood import Curve, find_modes, ruler_for, standard_error
 from psi_edu.theory.quadrature import EPSILON
 from psi_edu.theory.selection_functions import Within, as_number
+from psi_edu.theory.tilted import Answers, TiltedCounts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -136,7 +137,23 @@ class SelectiveModel(SelectiveDistribution):
     def confidence_set(self, y: float, *, level: float = 0.95, null: float = 0.0) -> IntervalUnion:
         """Every θ that the equal-tailed selective test accepts, with `null` among those tried."""
         point = self.observed(as_number(y, "y"))
+        check_fraction(level, "level")
+        if isinstance(self.family, TiltedCounts):
+            return self._answers(point, level, as_number(null, "null"))[2]
         return self._invert(point, self.ruler(point.ravel()), level, as_number(null, "null"))
+
+    def _answers(self, y: FloatArray, level: float, null: float) -> Answers:
+        """The estimate, its standard error, the confidence set and the p-value."""
+        if isinstance(self.family, TiltedCounts):
+            return self.family.answers(self.selection, float(y), level, null)
+        curve, ruler = partial(self.likelihood_curve, y.ravel()), self.ruler(y.ravel())
+        estimate = find_modes(curve, ruler)[0]
+        return (
+            estimate,
+            standard_error(curve, ruler, estimate),
+            self._invert(y, ruler, level, null),
+            np.nan if np.isnan(null) else float(self.p_value(y, null)),
+        )
 
     def _invert(self, y: FloatArray, ruler: Ruler, level: float, null: float) -> IntervalUnion:
         def score(theta: FloatArray) -> FloatArray:
@@ -170,19 +187,15 @@ class SelectiveModel(SelectiveDistribution):
         """
         check_fraction(level, "level")
         point, tested = self.observed(as_number(y, "y")), self.null_value(null)
-        curve, ruler = partial(self.likelihood_curve, point.ravel()), self.ruler(point.ravel())
-        estimate = find_modes(curve, ruler)[0]
-        kind = "conditional" if self.selects else "classical"
+        selects = self.selects
+        kind = "conditional" if selects else "classical"
         return one_parameter_result(
-            estimate,
-            standard_error(curve, ruler, estimate),
-            self._invert(point, ruler, level, tested),
-            np.nan if np.isnan(tested) else float(self.p_value(point, tested)),
+            *self._answers(point, level, tested),
             level=level,
             null=tested,
             method=kind,
             guarantee=kind,
-            conditioned_on=f"selection by {self.selection!r}." if self.selects else None,
+            conditioned_on=f"selection by {self.selection!r}." if selects else None,
             notes=(_DISCRETE,) if self.family.discrete else (),
         )
 
@@ -257,9 +270,8 @@ class SelectiveModel(SelectiveDistribution):
         score = normal_score(below, above)
         if self.family.discrete:  # each tail includes the observed count
             score = np.clip(0, normal_score(*self._log_sides(y - 1, theta)), score)
-        elif len(
-            self.selection.knots
-        ):  # at the very end of the region, as in a tie, y says nothing
+        elif len(self.selection.knots):
+            # At the very end of the region, as in a tie, y says nothing.
             score = np.where(np.isin(y, self.selection.region.hull), 0, score)
         total = np.maximum(below, above)
         noisy = 200 * EPSILON * np.abs(total) > np.maximum(1, np.abs(below - above))
@@ -300,6 +312,6 @@ def one_parameter_result(
         p_value=np.array([p_value]),
         pieces=[found],
         positions=np.array([0]),
-        target=Target(f"the parameter θ, by maximum likelihood.{tested}", np.nan_to_num(null)),
+        target=Target(f"the parameter θ, by maximum likelihood.{tested}", null if tested else 0.0),
         **words,
     )

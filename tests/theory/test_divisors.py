@@ -12,6 +12,7 @@ from scipy.special import expit, ndtr
 from psi_edu.theory import (
     Above,
     ExponentialModel,
+    Family,
     LocationModel,
     MixedExperiment,
     Noisy,
@@ -175,6 +176,26 @@ def test_a_table_without_selection_is_fishers_exact_test():
     assert large.p_value[0] == pytest.approx(2 * fisher.pvalue, rel=1e-7)
 
 
+@pytest.mark.parametrize("t", [7, 9, 12])
+def test_a_selected_table_solves_its_equations_in_scipys_law_too(t):
+    rule = lambda y: (y > 6) * expit(y - 8)  # noqa: E731
+    family = Family(lambda psi: stats.nchypergeom_fisher(27, 12, 13, np.exp(psi.clip(-30, 30))))
+    exact = two_by_two(12, 15, lambda t, a: rule(t)).infer(t, 13, level=0.9, null=0.4)
+    model, theta = SelectiveModel(family, rule), exact.estimate[0]
+    assert exact.p_value[0] == pytest.approx(model.p_value(t, 0.4), rel=1e-6)
+    assert (exact.ci_low[0] == -np.inf, exact.ci_high[0] == np.inf) == (t == 7, t == 12)
+    if t > 7:
+        assert model.sf(t - 1, exact.ci_low[0]) == pytest.approx(0.05, rel=1e-6)
+    if t < 12:
+        assert model.cdf(t, exact.ci_high[0]) == pytest.approx(0.05, rel=1e-6)
+    if t == 9:
+        gaps, chances = np.arange(13) - t, model.pdf(np.arange(13), theta)
+        assert chances @ gaps == pytest.approx(0, abs=1e-6)
+        assert exact.std_error[0] == pytest.approx((chances @ gaps**2) ** -0.5, rel=1e-6)
+    else:
+        assert theta == np.copysign(np.inf, t - 9)
+
+
 def test_significance_is_strict_for_counts():
     assert two_by_two(3, 3, Significant(0.05)).given(3).selection([3]) == 0  # p is exactly 1/20
     assert two_by_two(3, 3, Significant(0.051)).given(3).selection([2, 3]).tolist() == [0, 1]
@@ -227,6 +248,7 @@ def test_a_continuous_canonical_parameter():
         (lambda: two_by_two(5, 5).infer(3, 4, divisor="joint"), "nuisance"),
         (lambda: two_by_two(5, 5).infer(3, 11), "not a possible value"),
         (lambda: two_by_two(5, 5).infer(5, 4), "impossible"),
+        (lambda: ExponentialModel(lambda t, a: t / 0, lambda a: (0, a)).infer(1, 4), "log_base"),
         (lambda: two_by_two(3000, 3000).statistic(psi=0, chi=0), "outcomes"),
     ],
 )
