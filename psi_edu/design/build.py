@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -111,9 +110,10 @@ def _from_formula(text: str, data: Any, intercept: bool) -> tuple[Source, Value,
     if formula.intercept and not intercept:
         raise ValueError("The formula asks for an intercept, but intercept=False removes it.")
     check_headers(formula.dotted)
-    variables = dict.fromkeys(chain.from_iterable(formula.terms))
-    table = read_table(frame, needed_columns([*variables, formula.response]), names)
-    _check_table(table, variables)
+    wanted = needed_columns([*formula.variables, formula.response])
+    is_plain = formula.terms == tuple(zip(wanted[: len(formula.terms)]))
+    table = read_table(frame, wanted, names, as_matrix=is_plain)
+    _check_table(table, formula.variables)
     check_totals(table)
     notes = []
     if gaps := table.gaps():
@@ -127,7 +127,7 @@ def _from_formula(text: str, data: Any, intercept: bool) -> tuple[Source, Value,
     twin = f"{formula.response}.1"  # what pandas calls a second column of the same name
     if twin in formula.dotted and _are_equal(table[twin], response):
         raise ValueError(f"Column {twin!r} is a copy of the response. Leave it out.")
-    source = Source(table, formula.terms, notes=notes)
+    source = Source(table, formula.terms, formula.variables, notes=notes)
     return source, response, str(formula.response), intercept and formula.intercept is not False
 
 
@@ -203,11 +203,11 @@ def _read_matrix(X: Any) -> Source:
         array = array[:, None] if array.ndim == 1 else array
         given = names = _default_names(array.shape[1])
         if array.dtype.kind in NUMERIC_KINDS:
-            table = Table(column_major(array), names, {})
+            table = Table(column_major(array).T, names, {}, len(array))
         else:
             table = read_table(pd.DataFrame(array, columns=list(names)), names)
     _check_table(table, table.factors)
-    return Source(table, plain_terms(names)[0], given, by_name)
+    return Source(table, plain_terms(names)[0], names, given, by_name)
 
 
 def _check_table(table: Table, variables: Iterable[Variable]) -> None:

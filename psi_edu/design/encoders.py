@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from psi_edu.arrays import FloatArray
-from psi_edu.design.coding import Block, fill_matrix
+from psi_edu.design.coding import Layout
 from psi_edu.design.factors import Factor, as_numbers
 from psi_edu.design.formula import Variable, columns_of
 from psi_edu.design.table import Table, as_frame, has_names, read_table
@@ -20,7 +21,7 @@ from psi_edu.design.values import as_array, labelled, plain_array
 
 def needed_columns(variables: Iterable[Variable]) -> list[str]:
     """The columns of the data that these variables use, each once."""
-    return list(dict.fromkeys(name for variable in variables for name in columns_of(variable)))
+    return list(dict.fromkeys(chain.from_iterable(map(columns_of, variables))))
 
 
 def _as_rows(array: np.ndarray[Any, Any], columns: int) -> np.ndarray[Any, Any]:
@@ -61,34 +62,31 @@ class ColumnEncoder:
         table.gaps()  # refuses infinities
         if table.factors:
             return np.column_stack([as_numbers(table[name], name) for name in self.columns])
-        return table.numbers
+        return np.asarray(table.columns).T
 
 
 @dataclass(frozen=True, eq=False)
 class TermEncoder:
-    """Codes factors, transforms and interactions as the fit did, and keeps the columns `kept`.
+    """Codes factors, transforms and interactions as the fit did.
 
     For `given` and `by_name`, see `ColumnEncoder`.
     """
 
-    blocks: tuple[Block, ...]
-    kept: list[bool]
+    layout: Layout
     fitted: Mapping[Expression, Fitted]
     given: tuple[str, ...] | None
     by_name: bool
 
     def __call__(self, new: Any) -> FloatArray:
-        variables = dict.fromkeys(
-            coding.variable for block in self.blocks for coding in block.codings
-        )
-        table = read_table(_new_frame(new, self.given, self.by_name), needed_columns(variables))
+        variables = dict.fromkeys([coding.variable for coding in self.layout.codings])
+        frame = _new_frame(new, self.given, self.by_name)
+        table = read_table(frame, needed_columns(variables), as_matrix=False)
         gaps = table.gaps()
         values = {
             one: table[one] if isinstance(one, str) else self._evaluate(one, table, gaps)
             for one in variables
         }
-        X = fill_matrix(self.blocks, values, len(table))
-        return X if all(self.kept) else X.compress(self.kept, axis=1)
+        return self.layout.fill(values, len(table))
 
     def _evaluate(self, expression: Expression, table: Table, gaps: Mapping[str, Any]) -> Value:
         """Evaluate on the complete rows, and leave the others missing."""
@@ -97,7 +95,7 @@ class TermEncoder:
             complete &= ~gaps[name]
         if not complete.any():
             return np.full(len(table), np.nan)
-        value = self.fitted[expression](table.take(complete, expression.columns))
+        value = self.fitted[expression](table.take(complete.nonzero()[0], expression.columns))
         source = np.where(complete, complete.cumsum() - 1, -1)  # -1 picks the appended blank
         if isinstance(value, Factor):
             return replace(value, codes=np.append(value.codes, -1)[source])

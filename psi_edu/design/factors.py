@@ -16,6 +16,7 @@ import pandas as pd
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.design.values import NUMERIC_KINDS, as_array, clean, is_number, listing
 
+_DIGIT = re.compile(r"\d")
 _DIGITS = r"[-+−–<>≤≥~(='\s]*[$€£¥]?[-\s]*[.,]?\d[\d\s.,'’_]*(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(_DIGITS + r"[-%$€£¥)\s]*")
 _MEASUREMENT = re.compile(r"(?:[A-Z]{3} )?" + _DIGITS + r"\D*")
@@ -98,8 +99,10 @@ def as_factor(values: Any) -> Factor:
         if len(found) > _TOO_MANY_LEVELS:
             return Factor(codes, tuple(found))
     found = [clean(level) if isinstance(level, str) else level for level in found]
-    counts = np.bincount(codes + 1, minlength=len(found) + 1)[1:].tolist()
-    used = {label(level): level for level, count in zip(found, counts, strict=True) if count}
+    occurring: Iterable[Any] = found
+    if declared:
+        occurring = compress(found, np.bincount(codes + 1)[1:].tolist())
+    used = {label(level): level for level in occurring}
     used.pop("", None)
     levels = list(used.values()) if declared else sorted(used.values(), key=_alphabetical)
     return Factor(codes, tuple(found), declared).recode(levels)
@@ -113,14 +116,14 @@ def _alphabetical(level: Any) -> tuple[Any, ...]:
 
 def read_column(values: pd.Series[Any], name: str) -> FloatArray | Factor:
     """A column as floats if it holds numbers or booleans, and otherwise as a factor."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return as_factor(values.array)
     if values.dtype.kind in NUMERIC_KINDS or pd.api.types.infer_dtype(values) in _ALL_NUMBERS:
         return values.to_numpy(float, na_value=np.nan)
     try:
         factor = as_factor(values)
     except (TypeError, NotImplementedError):
         raise ValueError(f"Column {name!r} must hold one number or label in each cell.") from None
-    if factor.declared:
-        return factor
     odd = [level for level in factor.levels if not (isinstance(level, str) or is_number(level))]
     if odd and (values.dtype.kind in "mM" or hasattr(odd[0], "strftime")):
         raise _dates_error(name, odd[0])
@@ -145,6 +148,8 @@ def check_text(factor: Factor, name: str) -> None:
     """Refuse numbers and dates stored as text, which would silently become a factor."""
     if factor.declared:
         return
+    if factor.levels and not any(map(_DIGIT.search, map(str, factor.levels))):
+        return  # all that follows is about text with digits in it
     counts = np.bincount(factor.codes + 1)[1:]
     commonest = np.argsort(-counts, kind="stable")[:_SAMPLE].tolist()
     sample = Counter({str(factor.levels[code]): int(counts[code]) for code in commonest})

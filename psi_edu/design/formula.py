@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, TypeAlias
 
 from psi_edu.design.table import unknown_column
@@ -39,12 +39,13 @@ _OPERATORS = {"+", "-", "*", "/", ":", "^", "**", "%in%", "(", ")"}
 class Formula:
     """A response and terms, each a product of variables: column names or expressions.
 
-    `intercept` is None unless the formula says. `dotted` lists the columns that only the dot
-    brought in.
+    `variables` lists those of all the terms. `intercept` is None unless the formula says.
+    `dotted` lists the columns that only the dot brought in.
     """
 
     response: Variable
     terms: tuple[Product, ...]
+    variables: tuple[Variable, ...]
     intercept: bool | None
     dotted: tuple[str, ...]
 
@@ -78,11 +79,12 @@ def parse_formula(text: str, names: tuple[str, ...]) -> Formula:
                 terms.setdefault(frozenset(product), product)
             else:
                 terms.pop(frozenset(product), None)
-    used = {variable for product in terms for variable in product}
+    ordered = tuple(sorted(terms.values(), key=len))
+    used = dict.fromkeys(chain.from_iterable(ordered))
     if response in used:
         raise ValueError(f"The response {str(response)!r} is also among the predictors.")
     dotted = tuple(name for name in dot if name in used and name not in reader.mentioned)
-    return Formula(response, tuple(sorted(terms.values(), key=len)), intercept, dotted)
+    return Formula(response, ordered, tuple(used), intercept, dotted)
 
 
 class _Reader:
@@ -230,8 +232,10 @@ class _Reader:
             i = end
         if skeleton == ["v0"]:
             return [tuple(variables)]
-        if skeleton[::2] == [".", "2"] and len(skeleton) == 3 and len(dot) ** 2 <= MAX_PRODUCTS:
-            return [*zip(dot), *combinations(dot, 2)]  # formulaic takes a second at 300 columns
+        if skeleton[:2] in ([".", "^"], [".", "**"]) and "".join(skeleton[2:]).isdecimal():
+            power = min(int(skeleton[2]), 64)  # formulaic would take seconds on these
+            if len(dot) ** power <= MAX_PRODUCTS:
+                return [term for k in range(power) for term in combinations(dot, k + 1)]
         available = [variables.setdefault(name, f"v{len(variables)}") for name in dot]
         meaning = {alias: variable for variable, alias in variables.items()}
         products = self.multiply_out(" ".join(skeleton), available, span)

@@ -43,7 +43,7 @@ class Predictors:
     ----------
     X : ndarray
         The columns in the data's own units.
-    columns, terms : tuple
+    columns, terms : sequence
         The name of each column, and the terms that group them.
     intercept : bool
         Whether every model has a free constant.
@@ -53,7 +53,7 @@ class Predictors:
 
     X: FloatArray
     columns: tuple[str, ...]
-    terms: tuple[Term, ...]
+    terms: Sequence[Term]
     intercept: bool = True
     encode: Callable[[Any], FloatArray] | None = None
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)

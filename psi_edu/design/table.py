@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,24 @@ from psi_edu.design.values import NUMERIC_KINDS, as_names, listing
 
 # Numeric columns are copied this many cells at a time: few calls into pandas, and little memory.
 _CHUNK_CELLS = 2**18
+_LONG = 10_000  # rows, beyond which a copy costs more than handling the columns one by one
 _HEADLESS = re.compile(r"Unnamed: \d+(\.\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Named columns: the numeric ones side by side in `numbers`, and the rest as `factors`."""
+    """Named columns of `length` rows: the numeric ones in `columns`, and the rest as `factors`.
 
-    numbers: FloatArray
+    `columns` is a private matrix with a column in each row, or else a list of read-only columns.
+    """
+
+    columns: FloatArray | list[FloatArray]
     names: tuple[str, ...]
     factors: Mapping[str, Factor]
+    length: int
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return self.length
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -40,44 +46,53 @@ class Table:
 
     @cached_property
     def summary(self) -> Summary:
-        """That of the numeric columns, about their means."""
-        return Summary.of(self.numbers, intercept=True)
+        """That of a matrix of columns, about their means."""
+        return Summary.of(np.asarray(self.columns).T, intercept=True)
 
     def __getitem__(self, name: str) -> FloatArray | Factor:
-        return self.factors[name] if name in self.factors else self.numbers[:, self._places[name]]
+        return self.factors[name] if name in self.factors else self.columns[self._places[name]]
 
-    def take(self, rows: BoolArray | IntArray, names: Sequence[str] | None = None) -> Table:
+    def cells(self, rows: int | slice) -> FloatArray:
+        """The values of each numeric column in these rows."""
+        if isinstance(self.columns, list):
+            return np.array([column[rows] for column in self.columns])
+        return self.columns[:, rows]
+
+    def take(self, rows: IntArray, names: Sequence[str] | None = None) -> Table:
         """These rows, of all columns or of those named. Levels left without a row are dropped."""
-        if names is None:
-            factors = {name: factor[rows] for name, factor in self.factors.items()}
-            return Table(self.numbers[rows], self.names, factors)
-        numeric = tuple(name for name in names if name not in self.factors)
-        numbers = self.numbers[rows][:, [self._places[name] for name in numeric]]
+        names = (*self.names, *self.factors) if names is None else names
+        numeric = tuple([name for name in names if name not in self.factors])
+        columns = [self.columns[self._places[name]][rows] for name in numeric]
         factors = {name: self.factors[name][rows] for name in names if name in self.factors}
-        return Table(numbers, numeric, factors)
+        return Table(columns, numeric, factors, len(rows))
 
     def shrink(self, kept: BoolArray) -> Table:
-        """As `take`, but written over this table, which must not be used again."""
+        """The rows `kept`, written over this table if it is a matrix. Do not use it again."""
         rows, width = kept.nonzero()[0], len(self.names)
-        packed = self.numbers.T.reshape(-1)[: width * len(rows)].reshape(width, len(rows))
+        if isinstance(self.columns, list):
+            return self.take(rows)
+        packed = self.columns.reshape(-1)[: width * len(rows)].reshape(width, len(rows))
         step = 1 + _CHUNK_CELLS // len(self)
         for first in range(0, width, step):
-            packed[first : first + step] = self.numbers.T[first : first + step].take(rows, axis=1)
-        factors = {name: factor[rows] for name, factor in self.factors.items()}
-        return Table(packed.T, self.names, factors)
+            packed[first : first + step] = self.columns[first : first + step].take(rows, axis=1)
+        return replace(self.take(rows, [*self.factors]), columns=packed, names=self.names)
 
     def gaps(self) -> dict[str, BoolArray]:
         """The missing rows of each column that has any. Infinities are refused."""
+        if isinstance(self.columns, list):
+            totals = np.array([np.einsum("i->", column) for column in self.columns])
+        else:
+            totals = self.summary.spread
         gaps = {name: factor.codes < 0 for name, factor in self.factors.items()}
-        for place in (~np.isfinite(self.summary.spread)).nonzero()[0]:
-            name, column = self.names[place], self.numbers[:, place]
+        for place in (~np.isfinite(totals)).nonzero()[0]:  # a total is finite if every entry is
+            name, column = self.names[place], self.columns[place]
             if np.isinf(column).any():
                 raise ValueError(
                     f"Column {name!r} has infinite values, first in row number "
                     f"{np.isinf(column).argmax()}. Replace them, with NaN to drop those rows."
                 )
             gaps[name] = np.isnan(column)
-        return {name: rows for name, rows in gaps.items() if rows.any()}
+        return {name: rows for name, rows in gaps.items() if np.count_nonzero(rows)}
 
 
 def as_frame(data: Any, argument: str) -> pd.DataFrame:
@@ -155,54 +170,95 @@ def check_headers(names: Sequence[str]) -> None:
 
 def check_totals(table: Table) -> None:
     """Refuse a last row that adds up the others, as it would pass for a huge outlier."""
-    numbers = table.numbers
-    if np.isnan(numbers[-1:]).all():
-        numbers = numbers[~np.isnan(numbers).all(axis=1)]
-    if len(numbers) < 6:  # among fewer rows it happens by chance
+    row, most = len(table) - 1, max(len(table.names) / 2, 1)
+    if np.isnan(table.cells(row)).all():
+        filled = reduce(or_, (~np.isnan(one) for one in table.columns), np.arange(row + 1) == 0)
+        row = int(np.flatnonzero(filled)[-1])
+    if row < 5:  # among fewer rows it happens by chance
         return
-    above, last, most = numbers[:-1], numbers[-1], max(numbers.shape[1] / 2, 1)
-    if np.count_nonzero(last > np.fmax.reduce(above[:50])) <= most:
+    last, largest = table.cells(row), np.fmax.reduce(table.cells(slice(min(row, 50))), axis=1)
+    if np.count_nonzero(last > largest) <= most:
         return
-    if np.count_nonzero(np.abs(np.nansum(above, axis=0) - last) < 1e-3 * last) > most:
+    above = np.array([np.nansum(column[:row]) for column in table.columns])
+    if np.count_nonzero(np.abs(above - last) < 1e-3 * last) > most:
         raise ValueError("The last row holds the totals of the others. Remove it.")
 
 
 def read_table(
-    frame: pd.DataFrame, wanted: Sequence[str], names: tuple[str, ...] | None = None
+    frame: pd.DataFrame,
+    wanted: Sequence[str],
+    names: tuple[str, ...] | None = None,
+    *,
+    as_matrix: bool = True,
 ) -> Table:
-    """A private copy of the `wanted` columns, the numeric ones in that order.
+    """The `wanted` columns, the numeric ones in that order.
 
-    `names` are those of all the frame's columns, if the caller has them at hand.
+    `names` are those of all the frame's columns, if the caller has them at hand. With `as_matrix`,
+    and no factor, the numbers are a private copy. Otherwise long columns stay where they are.
     """
     places = _locate(names or as_names(frame.columns), wanted)
-    dtypes = frame.dtypes.tolist()
+    reader = _Reader(frame, frame.dtypes.tolist())
     others = {
-        name: read_column(frame[frame.columns[place]], name)
+        name: read_column(reader.series(place), name)
         for name, place in places.items()
-        if dtypes[place].kind not in NUMERIC_KINDS
+        if reader.dtypes[place].kind not in NUMERIC_KINDS
     }
     factors = {name: column for name, column in others.items() if isinstance(column, Factor)}
-    numeric = tuple(name for name in places if name not in factors)
-    numbers = np.empty((len(frame), len(numeric)), order="F")
-    bulk = [j for j, name in enumerate(numeric) if name not in others]
-    width = 1 + _CHUNK_CELLS // max(len(frame), 1)
-    for first in range(0, len(bulk), width):
-        chunk = bulk[first : first + width]
-        numbers[:, chunk] = _numeric_columns(frame, [places[numeric[j]] for j in chunk], dtypes)
+    numeric = tuple([name for name in places if name not in factors])
+    if len(frame) > _LONG and (factors or not as_matrix):
+        found = [others[one] if one in others else reader.column(places[one]) for one in numeric]
+        views = [np.broadcast_to(np.asarray(column), len(frame)) for column in found]  # read-only
+        return Table(views, numeric, factors, len(frame))
+    columns = np.empty((len(numeric), len(frame)))
+    reader.copy({j: places[name] for j, name in enumerate(numeric) if name not in others}, columns)
     for name in others.keys() - factors.keys():
-        numbers[:, numeric.index(name)] = np.asarray(others[name])
-    return Table(numbers, numeric, factors)
+        columns[numeric.index(name)] = np.asarray(others[name])
+    return Table(columns, numeric, factors, len(frame))
 
 
-def _numeric_columns(frame: pd.DataFrame, places: list[int], dtypes: list[Any]) -> FloatArray:
-    # Selecting columns and looking for pandas.NA are most of the cost, so each is done if needed.
-    if len(places) == len(dtypes):
-        order: Any = places
-    else:
-        frame, order = frame.iloc[:, _as_slice(places)], slice(None)
-    if all(isinstance(dtypes[place], np.dtype) for place in places):
-        return frame.to_numpy(float)[:, order]
-    return frame.to_numpy(float, na_value=np.nan)[:, order]
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    """Gets columns out of a frame by position, in whichever way pandas does that fastest."""
+
+    frame: pd.DataFrame
+    dtypes: list[Any]
+
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return self.frame.columns.tolist()
+
+    def series(self, place: int) -> pd.Series[Any]:
+        if self.frame.columns.is_unique:
+            return self.frame[self._labels[place]]  # type: ignore[no-any-return]
+        return self.frame.iloc[:, place]
+
+    def column(self, place: int) -> FloatArray:
+        return _floats(self.series(place), [self.dtypes[place]])
+
+    def copy(self, places: dict[int, int], out: FloatArray) -> None:
+        """Copy the numeric column at ``places[j]`` to ``out[j]``, for each j."""
+        frame, dtypes, targets = self.frame, self.dtypes, [*places]
+        rows = out.shape[1]
+        if rows * len(dtypes) < _CHUNK_CELLS and all(one.kind in NUMERIC_KINDS for one in dtypes):
+            out[targets] = _floats(frame, dtypes).T[[*places.values()]]
+            return
+        width = 1 + _CHUNK_CELLS // max(rows, 1)
+        for first in range(0, len(targets), width):
+            chunk = targets[first : first + width]
+            if len(chunk) < 12:  # selecting several columns costs as much as a dozen single ones
+                for j in chunk:
+                    out[j] = self.column(places[j])
+                continue
+            sources = [places[j] for j in chunk]
+            some = frame.iloc[:, _as_slice(sources)]
+            out[chunk] = _floats(some, [dtypes[place] for place in sources]).T
+
+
+def _floats(data: pd.DataFrame | pd.Series[Any], dtypes: list[Any]) -> FloatArray:
+    # Looking for pandas.NA is most of the cost, so it is done only where there may be one.
+    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return data.to_numpy(float)
+    return data.to_numpy(float, na_value=np.nan)
 
 
 def _as_slice(places: list[int]) -> slice | list[int]:
