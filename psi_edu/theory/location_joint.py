@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import exprel, logsumexp
 
 from psi_edu.arrays import FloatArray
-from psi_edu.checks import check_count
+from psi_edu.checks import check_count, check_shape
 from psi_edu.pivots.classical import two_sided_p_value
 from psi_edu.pivots.inversion import invert_pivot
 from psi_edu.pivots.roots import normal_score
@@ -18,6 +18,7 @@ from psi_edu.theory.quadrature import log_between
 from psi_edu.theory.selection_functions import Significant, Within
 
 _GRID = np.sinh(np.linspace(-12, 12, 801))
+_BLOCK = 16_000  # densities in one call: few enough for scipy's temporary arrays to stay in cache
 _MOST_DRAWS = 20_000
 _LOWEST = -1e200  # stands for log 0 in tables that get interpolated
 
@@ -25,10 +26,10 @@ _LOWEST = -1e200  # stands for log 0 in tables that get interpolated
 @np.errstate(all="ignore")
 def log_likelihoods(errors: Any, sample: FloatArray, shifts: FloatArray) -> FloatArray:
     """The sum of log g(yᵢ - shift) over the sample, for each shift."""
-    total = np.zeros(shifts.shape)
-    for part in np.array_split(sample, min(len(sample), 1 + sample.size * shifts.size // 2**18)):
-        total += errors.logpdf(part - shifts[..., None]).sum(axis=-1)
-    return total
+    total, stride = np.zeros(shifts.size), max(_BLOCK // max(shifts.size, 1), 1)
+    for first in range(0, len(sample), stride):
+        total += errors.logpdf(sample[first : first + stride, None] - shifts.ravel()).sum(axis=0)
+    return total.reshape(shifts.shape)
 
 
 class Configurations:
@@ -51,6 +52,7 @@ class Configurations:
             raise ValueError("The joint divisor needs a hard selection, such as Significant(0.05).")
         if check_count(draws, "draws") > _MOST_DRAWS:
             raise ValueError(f"draws must be at most {_MOST_DRAWS}, to fit in memory.")
+        check_shape((draws, n), "draws times n")
         self.grid = np.ptp(errors.ppf([0.25, 0.75])) / np.sqrt(n) / 2 * _GRID
         samples = track(
             errors.rvs(size=(draws, n), random_state=rng), "Configurations", progress=progress

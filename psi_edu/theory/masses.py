@@ -105,7 +105,7 @@ class Kernel:
         distinct, place = np.unique(theta, return_inverse=True)
         points, spread = (array[place] for array in self.family.landmarks(distinct))
         hard = isinstance(self.selection, Within)
-        if not hard:
+        if not hard and len(self.selection.knots):
             points = np.column_stack((points, np.tile(self.selection.knots, (len(theta), 1))))
         usable = np.isfinite(points).all(axis=1) & (self.family.discrete | (spread > 0))
         first: Panels
@@ -113,12 +113,17 @@ class Kernel:
             first = integer_panels(low, high, np.clip(points, low[:, None], high[:, None]))
         else:
             first = real_panels(low, high, points, spread, self.family.support(distinct)[place])
+        first, doubted = first if usable.all() else first.take(usable[first.row]), None
         if isinstance(self.selection, Weight) and not self.family.discrete:
-            first = first.split()  # nothing is known of its shape, so look more closely
+            # Nothing is known of its shape, so look more closely. A probability cannot make up
+            # for a negligible density, so far out that can wait until the density is known.
+            far = spread * (100 if self.selection.is_probability else np.inf)
+            first = first.split(spared=first.beyond(far))
+            doubted = first.beyond(far)
 
         def integrand(y: FloatArray, row: IntArray) -> tuple[FloatArray, FloatArray | float]:
             log_f = self.family.logpdf(y, theta[row, None])
             return log_f, 0.0 if hard else self.log_p(y, log_f)
 
-        panels, masses = refine(first.take(usable[first.row]), integrand, len(theta))
+        panels, masses = refine(first, integrand, len(theta), doubted)
         return panels, np.where(usable, masses, np.nan)

@@ -266,13 +266,16 @@ class SelectiveModel(SelectiveDistribution):
     @np.errstate(invalid="ignore")
     def _pivot_score(self, y: FloatArray, theta: FloatArray) -> FloatArray:
         """The pivot as a normal score; NaN where rounding could change its value."""
-        below, above = self._log_sides(y, theta)
-        score = normal_score(below, above)
         if self.family.discrete:  # each tail includes the observed count
-            score = np.clip(0, normal_score(*self._log_sides(y - 1, theta)), score)
-        elif len(self.selection.knots):
-            # At the very end of the region, as in a tie, y says nothing.
-            score = np.where(np.isin(y, self.selection.region.hull), 0, score)
+            sides = self._log_sides(np.append(y - 1, y), np.append(theta, theta))
+            before, (below, above) = np.split(sides, 2, axis=1)
+            score = np.clip(0, normal_score(*before), normal_score(below, above))
+        else:
+            below, above = self._log_sides(y, theta)
+            score = normal_score(below, above)
+            if len(self.selection.knots):
+                # At the very end of the region, as in a tie, y says nothing.
+                score = np.where(np.isin(y, self.selection.region.hull), 0, score)
         total = np.maximum(below, above)
         noisy = 200 * EPSILON * np.abs(total) > np.maximum(1, np.abs(below - above))
         underflowed = (total < -700) & np.isinf(score)

@@ -27,6 +27,7 @@ _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, _SIZE - 1))
 _TO_INTEGRAL = chebyshev.chebint(_TO_SERIES, lbnd=-1) / 2
 _WEIGHTS = _TO_INTEGRAL.sum(axis=0)
 _FIRST_CUTS = np.array([-np.inf, -60, -15, -4, 1.25, 2.5, 5, 12, 30, np.inf])
+_QUARTERS = np.arange(5) / 4
 _INTEGER_STEPS = _SIZE * 8.0 ** np.arange(17)
 
 
@@ -82,39 +83,51 @@ class Panels:
         pairs = ((getattr(self, one.name), getattr(other, one.name)) for one in fields(self))
         return type(self)(*map(np.concatenate, pairs))
 
-    def split(self, parts: int = 4) -> Self:
-        """Each panel cut into equal parts."""
-        cuts = self.start[:, None] + np.outer(self.end - self.start, np.arange(parts + 1) / parts)
+    def split(self, spared: BoolArray | None = None) -> Self:
+        """Each panel cut into quarters, unless it is `spared`."""
+        cuts = self.start[:, None] + (self.end - self.start)[:, None] * _QUARTERS
+        if spared is not None:
+            cuts[spared, 1:-1] = cuts[spared, :1]
         return self.between(self._allowed(cuts), self.row, self.anchor, self.step)
 
     def _allowed(self, cuts: FloatArray) -> FloatArray:
         return cuts
 
-    def _y(self, x: FloatArray) -> FloatArray:
-        s = self.start[:, None] + (self.end - self.start)[:, None] * (1 + x) / 2
+    def _s(self, x: FloatArray) -> FloatArray:
+        return self.start[:, None] + (self.end - self.start)[:, None] * ((1 + x) / 2)
+
+    def _y(self, s: FloatArray) -> FloatArray:
         return np.asarray(self.anchor[:, None] + self.step[:, None] * np.expm1(s))
 
-    def evaluate(self, integrand: Integrand) -> Self:
-        """Clenshaw and Curtis's rule, with the last Chebyshev coefficients as its error."""
-        y = self._y(_NODES)
+    def beyond(self, distance: FloatArray) -> BoolArray:
+        """Whether each panel starts further from its anchor than the `distance` of its row."""
+        return np.abs(self.step) * np.expm1(self.start) > distance[self.row]
+
+    def evaluate(self, integrand: Integrand, doubted: BoolArray | None = None) -> Self:
+        """Clenshaw and Curtis's rule, with the last Chebyshev coefficients as its error.
+
+        On a `doubted` panel p might be 1 between the nodes, so its error is all the mass of f.
+        """
+        s, width = self._s(_NODES), self.end - self.start
+        y = self._y(s)
         log_f, log_p = integrand(y, self.row)
-        width = self.end - self.start
-        log_slope = (self.start + np.log(np.abs(self.step)))[:, None] + np.outer(
-            width, (1 + _NODES) / 2
-        )
-        peak, heights = _scaled(log_f + log_p + log_slope)
+        log_f, log_step = log_f + s, np.log(np.abs(self.step))  # dy = step exp(s) ds
+        peak, heights = _scaled(log_f + log_p)
+        peak += log_step
         area = heights @ _WEIGHTS
         # Rounding, in the logarithms and in y itself, sets a floor that no halving can lower.
-        coarseness = np.abs(y[:, [0, -1]]).max(axis=1) / np.abs(y[:, -1] - y[:, 0])
+        first, last = y[:, 0], y[:, -1]
+        coarseness = np.maximum(np.abs(first), np.abs(last)) / np.abs(last - first)
         floor = 8 * EPSILON * (np.abs(peak) + coarseness + self.end / width)
-        error = np.abs(heights @ _TO_SERIES[-3:].T).sum(axis=1)
-        return replace(
-            self,
-            nodes=y,
-            shares=heights * _WEIGHTS / np.where(area > 0, area, 1)[:, None],
-            log_mass=peak + np.log(width * area),
-            log_error=np.where(error > floor, peak + np.log(width * error), -np.inf),
-        )
+        error = np.abs(_TO_SERIES[-3:] @ heights.T).sum(axis=0)
+        log_error = np.where(error > floor, peak + np.log(width * error), -np.inf)
+        if doubted is not None:
+            highest = np.fmax.reduce(log_f[doubted], axis=1)
+            log_error[doubted] = highest + (log_step + np.log(width))[doubted]
+        heights *= _WEIGHTS
+        heights /= np.where(area > 0, area, 1)[:, None]
+        log_mass = peak + np.log(width * area)
+        return replace(self, nodes=y, shares=heights, log_mass=log_mass, log_error=log_error)
 
     def point_at(self, share: FloatArray) -> FloatArray:
         """The y in each panel that has this share of the panel's mass below it."""
@@ -125,7 +138,7 @@ class Panels:
             x -= np.sign(chebyshev.chebval(x, integral, tensor=False) - target) / 2**halving
         excess = chebyshev.chebval(x, integral, tensor=False) - target
         newton = np.nan_to_num(excess / chebyshev.chebval(x, density, tensor=False))
-        return self._y((x - np.clip(newton, -(2.0**-18), 2.0**-18))[:, None])[:, 0]
+        return self._y(self._s((x - np.clip(newton, -(2.0**-18), 2.0**-18))[:, None]))[:, 0]
 
 
 @dataclass(frozen=True)
@@ -137,7 +150,7 @@ class IntegerPanels(Panels):
     def _allowed(self, cuts: FloatArray) -> FloatArray:
         return np.floor(cuts)
 
-    def evaluate(self, integrand: Integrand) -> Self:
+    def evaluate(self, integrand: Integrand, doubted: BoolArray | None = None) -> Self:
         count, place = (self.end - self.start)[:, None], np.arange(_SIZE)
         stride = np.maximum((count - 1) / (_SIZE - 1), 1)
         y = np.minimum(self.start[:, None] + 1 + np.round(stride * place), self.end[:, None])
@@ -165,9 +178,13 @@ class IntegerPanels(Panels):
 
 def _scaled(logs: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Each line's largest log, and its values relative to that. A pole carries no mass."""
-    logs = np.where(logs < np.inf, logs, -np.inf)
     peak = logs.max(axis=1)
-    return peak, np.exp(logs - np.where(peak > -np.inf, peak, 0)[:, None])
+    if not (peak < np.inf).all():
+        logs = np.where(logs < np.inf, logs, -np.inf)
+        peak = logs.max(axis=1)
+    heights = logs - np.where(peak > -np.inf, peak, 0)[:, None]
+    # exp is slow where it underflows.
+    return peak, np.exp(heights, where=heights > -700, out=np.zeros(logs.shape))
 
 
 @np.errstate(all="ignore")
@@ -184,15 +201,15 @@ def real_panels(
     left, right = points[row, place], points[row, place + 1]
     # Work inwards from both ends of each stretch, or from the left alone if it is short.
     short = (right - left < 2 * spread[row]) & (right != poles[row, 1])
-    reach = np.append(np.where(short, 1, 0.5), np.where(short, 0, 0.5)) * np.tile(right - left, 2)
-    row, anchor, sign = np.tile(row, 2), np.append(left, right), np.repeat([1, -1], len(left))
-    at_pole = (anchor[:, None] == poles[row]).any(axis=1)
-    finest = np.maximum(1e-100 * spread[row], np.abs(np.spacing(anchor)))
-    step = np.where(at_pole, finest, spread[row])
-    lead = np.log(spread[row] / step)
+    reach = (np.where(short, [[1], [0]], 0.5) * (right - left)).ravel()
+    row, anchor = np.concatenate((row, row)), np.concatenate((left, right))
+    at_pole, spread = (anchor[:, None] == poles[row]).any(axis=1), spread[row]
+    step = np.where(at_pole, np.maximum(1e-100 * spread, np.abs(np.spacing(anchor))), spread)
+    lead = np.log(spread / step)
     last = np.where(np.isfinite(anchor), np.minimum(np.log1p(reach / step), lead + 110), 0)
-    cuts = np.clip(lead[:, None] + _FIRST_CUTS, 0, last[:, None])
-    return Panels.between(cuts, row, anchor, sign * step)
+    cuts = (lead[:, None] + _FIRST_CUTS).clip(0, last[:, None])
+    step[len(left) :] *= -1
+    return Panels.between(cuts, row, anchor, step)
 
 
 def integer_panels(low: FloatArray, high: FloatArray, landmarks: FloatArray) -> IntegerPanels:
@@ -204,13 +221,17 @@ def integer_panels(low: FloatArray, high: FloatArray, landmarks: FloatArray) -> 
 
 
 @np.errstate(all="ignore")
-def refine(first: Panels, integrand: Integrand, count: int) -> tuple[Panels, FloatArray]:
+def refine(
+    first: Panels, integrand: Integrand, count: int, doubted: BoolArray | None = None
+) -> tuple[Panels, FloatArray]:
     """Resolved panels, and the log of each row's total: NaN if it cannot be had to six digits."""
-    panels = first.evaluate(integrand)
+    panels = first.evaluate(integrand, doubted)
     stopped = np.zeros(count, bool)
     while True:
         total = log_sum_by_row(panels.log_mass, panels.row, count)
         rough = panels.log_error > total[panels.row] + _LOG_TOLERANCE
+        if not (rough.any() or stopped.any()):
+            return panels, total
         # A jump keeps one panel rough. Noise in the integrand makes ever more of them so.
         stopped |= np.bincount(panels.row[rough], minlength=count) > panels.MOST_ROUGH
         stopped[panels.row[rough & np.isnan(panels.step)]] = True

@@ -271,21 +271,24 @@ class Weight(SelectionFunction):
     @np.errstate(all="ignore")
     def log(self, y: FloatArray) -> FloatArray:
         try:
-            values = np.broadcast_to(np.asarray(self.function(y), float), np.shape(y))
+            values = np.asarray(self.function(y), float)
+            if values.shape != np.shape(y):
+                values = np.broadcast_to(values, np.shape(y))
         except (TypeError, ValueError) as error:
             raise ValueError(
                 "The selection function must take an array of y and return one number for each: "
                 f"use np.where, & and | in place of if, and and or. It failed with: {error}"
             ) from error
         logs = values if self.gives_log else np.log(values)
-        wrong = ~(logs <= self._log_limit)
-        if wrong.any():
+        if not logs.max(initial=-np.inf) <= self._log_limit:
+            wrong = ~(logs <= self._log_limit)
             raise ValueError(
                 f"The selection function gave {values[wrong][0]:g} at y = "
                 f"{np.asarray(y)[wrong][0]:g}. It must be {self._allowed}"
             )
         return logs
 
+    is_probability = False
     _log_limit = float(np.finfo(float).max)
     _allowed = "finite and not negative at every possible y."
 
@@ -295,6 +298,7 @@ class Weight(SelectionFunction):
 
 
 class _Probability(Weight):
+    is_probability = True
     _log_limit = 1e-12
     _allowed = "a probability at every possible y; for other weights, wrap it in Weight(...)."
 

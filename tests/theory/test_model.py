@@ -254,3 +254,10 @@ def test_a_random_selection_function_is_refused():
     model = SelectiveModel(NormalMean(), lambda y: y + rng.normal(size=y.shape) > 1)
     with pytest.raises(RuntimeError, match="random or too rough"):
         model.selection_probability(0)
+
+
+@pytest.mark.parametrize("start", np.geomspace(200, 20_000, 7))
+def test_a_distant_window_with_no_knot_is_found(start):
+    model = SelectiveModel(Family(stats.cauchy, "loc"), lambda y: (start < y) & (y < 1.15 * start))
+    wanted = stats.cauchy.sf(start) - stats.cauchy.sf(1.15 * start)
+    assert model.selection_probability(0) == pytest.approx(wanted, rel=1e-8)
