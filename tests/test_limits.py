@@ -77,9 +77,14 @@ def test_work_past_a_limit_is_refused_with_the_mend(message):
 
 
 HUGE = 10**12
+NORMAL = theory.SelectiveModel(theory.NormalMean())
 TOO_LARGE = {
     "truncated draws": lambda: psi.TruncatedNormal(0, 1, [(0, 1)]).rvs(HUGE),
     "prior draws": lambda: theory.Prior(1.0).rvs((10**6, 10**6)),
+    "selected pairs": lambda: theory.sample_selected(NORMAL, 1.0, HUGE, regime="random"),
+    "mixed draws": lambda: theory.MixedExperiment({1: NORMAL, 2: NORMAL}).rvs(0, HUGE),
+    "tables": lambda: theory.two_by_two(HUGE, 5),
+    "configurations": lambda: theory.LocationModel(stats.norm()).selection_probability(0, HUGE),
     "winners": lambda: winners.sample_winners([0, 1], HUGE, model="conditional"),
     "looks": lambda: sequential.pocock(HUGE),
     "runs": lambda: sequential.repeated_test(3).simulate(0, HUGE),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from psi_edu.results.display import Report, Reportable
-from psi_edu.results.inference import Inference, plot_results
+from psi_edu.results.inference import COLUMNS, Inference, plot_results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +39,7 @@ class Comparison(Reportable):
             table["length"] = result.lengths * result.units(standardized)
             promised = np.ones(len(table), bool) if result.guaranteed is None else result.guaranteed
             tables[label] = table.assign(guarantee=np.where(promised, result.guarantee, "none"))
-        shared = ["estimate", "std_error", "ci_low", "ci_high", "p_value", "length", "guarantee"]
+        shared = [*COLUMNS, "length", "guarantee"]
         table = pd.concat(tables, names=["method", "term"])[shared].swaplevel()
         first_seen, _ = pd.factorize(table.index.get_level_values("term"))
         return table.iloc[first_seen.argsort(kind="stable")]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from psi_edu.arrays import FloatArray, Seed
-from psi_edu.checks import as_generator, check_choice, check_count
+from psi_edu.checks import as_generator, check_choice, check_count, check_shape
 from psi_edu.theory.bayes_prior import Prior
 from psi_edu.theory.model import SelectiveModel
 from psi_edu.theory.posterior_law import Posterior
@@ -104,6 +104,7 @@ def sample_selected(
     """
     _check(model, regime)
     prior, size, generator = Prior(prior), check_count(size, "size"), as_generator(rng)
+    check_shape(size, "size")
     prior.check_within(*model.family.domain)
     if regime == "fixed" or not prior.proper:
         theta = prior.rvs(size, rng=generator)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betaln
 
 from psi_edu.arrays import FloatArray
-from psi_edu.checks import check_count
+from psi_edu.checks import check_count, check_shape
 from psi_edu.design.values import as_array
 from psi_edu.results import Inference
 from psi_edu.theory.mixed import is_joint, label
@@ -186,6 +186,7 @@ def two_by_two(n1: int, n2: int, selection: Any = None) -> ExponentialModel:
     0.039 1.000
     """
     n1, n2 = check_count(n1, "n1"), check_count(n2, "n2")
+    check_shape(n1 + n2, "n1 + n2")
     return ExponentialModel(
         lambda t, a: -betaln(t + 1, n1 - t + 1) - betaln(a - t + 1, n2 - a + t + 1),
         lambda a: (max(0, a - n2), min(n1, a)),

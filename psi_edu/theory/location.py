@@ -134,8 +134,6 @@ class Configuration(BaseFamily):
 
     def __init__(self, errors: Any, y: ArrayLike, tick: Tick = uncounted) -> None:
         sample = as_vector(y, "y")[0]
-        if not sample.size:
-            raise ValueError("y is empty; give at least one observation.")
         # With heavy tails the likelihood can peak at any cluster of points, so start at the best.
         clusters = np.quantile(sample, np.linspace(0, 1, min(len(sample), 13)), method="nearest")
         starts = np.append(clusters, (sample.min() + sample.max()) / 2) - errors.ppf(0.5)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from psi_edu.arrays import FloatArray, Seed
-from psi_edu.checks import as_generator, check_choice, check_count
+from psi_edu.checks import as_generator, check_choice, check_count, check_shape
 from psi_edu.design.values import as_array
 from psi_edu.pivots.inversion import Ruler
 from psi_edu.results import Inference
@@ -131,10 +131,11 @@ class MixedExperiment:
         "joint" redraws both until selection occurs; "conditional" keeps a and redraws only y.
         """
         theta, generator = as_number(theta, "theta"), as_generator(rng)
+        check_shape(check_count(size, "size"), "size")
         shares = self.probabilities
         if is_joint(divisor):
             shares = self.ancillary_probabilities(theta).to_numpy()[0]
-        chosen = generator.choice(len(shares), check_count(size, "size"), p=shares)
+        chosen = generator.choice(len(shares), size, p=shares)
         y, models = np.empty(size), list(self.models.values())
         for place in np.unique(chosen):
             y[chosen == place] = models[place].rvs(theta, (chosen == place).sum(), rng=generator)

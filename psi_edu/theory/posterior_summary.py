@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from psi_edu.arrays import FloatArray
 from psi_edu.results import Inference, Target
+from psi_edu.results.inference import COLUMNS
 from psi_edu.theory.bayes_prior import Prior
 
-_COLUMNS = ("estimate", "std_error", "ci_low", "ci_high", "p_value")
 _MEANINGS = (
     "std_error is the posterior standard deviation. p_value is twice the smaller of the posterior "
     "probabilities of at most 0 and at least 0."
@@ -45,7 +45,7 @@ def credible_result(
     )
     proper = prior is None or prior.proper
     return Inference(
-        **dict(zip(_COLUMNS, table, strict=True)),
+        **dict(zip(COLUMNS, table, strict=True)),
         level=level,
         method="empirical Bayes" if prior is None else "Bayes",
         guarantee="marginal" if proper else "none",

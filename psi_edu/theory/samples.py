@@ -72,6 +72,7 @@ def infer_sample(
         )
 
     found = first.accepted(signed_root, ruler, level, [tested, estimate])
+    selects = any(model.selects for model, _ in groups)
     return one_parameter_result(
         estimate,
         standard_error(curve, ruler, estimate),
@@ -81,8 +82,8 @@ def infer_sample(
         level=level,
         method="likelihood ratio",
         accuracy="asymptotic",
-        guarantee="conditional" if any(model.selects for model, _ in groups) else "classical",
-        conditioned_on="the selection of each observation." if first.selects else None,
+        guarantee="conditional" if selects else "classical",
+        conditioned_on="the selection of each observation." if selects else None,
     )
 
 
