@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -104,6 +105,7 @@ class _Bins:
         count = np.bincount(place).astype(float)
         return cls(count, np.bincount(place, y) / count, np.bincount(place, error**2) / count)
 
+    @cached_property
     def centred_variances(self) -> FloatArray:
         """From the least variance that these data could tell from zero, doubling to the largest."""
         least = 2 * math.sqrt(2 / (self.count @ self.noise**-2))
@@ -117,7 +119,7 @@ class _Bins:
 
     def fit(self, width: float) -> tuple[float, NormalMixture]:
         """The best mixture with bumps of this width, and its penalised log likelihood."""
-        centred, centres = self.centred_variances(), self.centres(width)
+        centred, centres = self.centred_variances, self.centres(width)
         mean = np.append(np.zeros(len(centred)), centres)
         variance = np.append(centred, np.full(len(centres), width**2))
         total = variance + self.noise[:, None]
@@ -156,14 +158,14 @@ def best_weights(density: FloatArray, count: FloatArray) -> FloatArray:
 
     m, root = count.sum(), np.sqrt(count / count.sum())
     weight = np.full(density.shape[1], 1 / density.shape[1])
-    last = np.append(np.zeros(len(count)), 1)
+    system, last = np.ones((len(count) + 1, len(weight))), np.append(np.zeros(len(count)), 1)
     for _ in range(_MAX_STEPS):
         for _ in range(3):  # EM steps are cheap, and put right any density that is far too low
             weight = weight * ((count / (density @ weight)) @ density) / m
         ratio = density / (density @ weight)[:, None]
         if (count @ ratio).max() - m < 0.01:  # a bound on the log likelihood still to be gained
             return weight
-        system = np.vstack((root[:, None] * (ratio - 2), np.ones(len(weight))))
+        system[:-1] = root[:, None] * (ratio - 2)
         target = nnls(system, last, maxiter=30 * len(weight))[0]
         move = target / target.sum() - weight
         change = ratio @ move
