@@ -15,7 +15,7 @@ from psi_edu.design import Predictors
 DESIGNS = ("mtcars", "100 × 20", "60 × 150")
 # The size of each of three slopes, in units of σ/√n.
 SIGNALS = {"null": 0.0, "weak": 2.0, "strong": 6.0}
-MOST_RUNS = 40_000  # for a rule that hardly ever selects
+MOST_RUNS = 200_000  # for a rule that hardly ever selects
 # These are tried with errors that break the assumptions, and in the other families.
 STRESSED = ("Lasso", "Stepwise BIC", "Holdout", "Holdout, robust", "Randomized", "BestSubset")
 GENERALIZED = ("Lasso", "Holdout")

@@ -61,6 +61,10 @@ class Projection:
         slopes += self.inverse.dot(residual.dot(self.Z)[self.model])
         return slopes / self.scale, float(residual.dot(residual))
 
+    def residual(self, centered: FloatArray) -> FloatArray:
+        """What the model's columns leave of a response."""
+        return centered - self._combine(self.fit(centered)[0] * self.scale)
+
     def contrast(self, place: int) -> FloatArray:
         """The vector η for which ηᵀy is the slope of the model's column number `place`."""
         return self._combine(self.inverse[place] / self.scale[place])

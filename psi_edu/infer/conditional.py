@@ -7,14 +7,14 @@ import numpy as np
 from psi_edu.checks import check_choice, check_fraction
 from psi_edu.infer.factor_tests import add_factor_tests
 from psi_edu.infer.means import conditional_means
-from psi_edu.infer.moving_rss import DISTANT_PIECES, moves_rss, moving_rows
+from psi_edu.infer.moving_rss import DISTANT_PIECES, fanned_rows, moves_rss, moving_rows
 from psi_edu.infer.one_step import linearized_event
 from psi_edu.infer.refit import count_noise
 from psi_edu.infer.slopes import FULL_MODEL, add_nonselected, check_selection, slope_result
 from psi_edu.infer.tracing import estimate_slopes, pivot_rows, trace_pivot
 from psi_edu.pivots.classical import critical_value
 from psi_edu.results import Inference
-from psi_edu.rules.events import Event, Untraceable
+from psi_edu.rules.events import Event, SearchEvent, Untraceable
 from psi_edu.rules.noise_level import Noise, Sigma, estimate_noise
 from psi_edu.selection import MeansSelection, Selection
 
@@ -36,12 +36,12 @@ def conditional(
     :math:`\mathcal T`, which is traced exactly. Given the selection, the estimate is normal
     truncated to :math:`\mathcal T`, and the interval holds the means that this law does not reject.
 
-    AIC, BIC and Cp also see the residual sum of squares. If σ is estimated after one of them,
+    AIC, BIC, Cp and cross-validation also see the residuals. If σ is estimated after one of them,
     :math:`\mathcal T` depends on the value being tested, and a confidence set can have several
     pieces or be unbounded: `ci_low` and `ci_high` are then the ends of what `sets` holds. Each
-    value's test is exact, but the search over values can miss a very narrow and distant piece. A
-    factor that was selected as one term also gets a row with only a p-value, from a truncated F or
-    χ test.
+    value's test is exact after a search, and close to it after cross-validation (see
+    `psi_edu.infer.fan`). The search over values can miss a very narrow and distant piece. A factor
+    that was selected as one term also gets a row with only a p-value, from a truncated F or χ test.
 
     The errors are assumed independent and normal with one variance. A logistic or Poisson lasso
     at a fixed λ is linearised, which is valid in large samples (see `psi_edu.infer.one_step`).
@@ -90,12 +90,13 @@ def conditional(
     gaussian, event = selection_event(sel, on)
     noise = noise_for(sel, sigma)
     slopes = estimate_slopes(gaussian.design, sel.active, target, noise)
-    if moves_rss(event, noise):
-        rows = moving_rows(
-            [(event, slopes, row) for row in range(len(sel.active))], level, progress
-        )
-    else:
+    if not moves_rss(event, noise):
         rows = pivot_rows(*trace_pivot(event, slopes, level, progress=progress))
+    elif isinstance(event, SearchEvent):
+        problems = [(event, slopes, row) for row in range(len(sel.active))]
+        rows = moving_rows(problems, level, progress)
+    else:
+        rows = fanned_rows(event, slopes, level, progress)
     result = slope_result(
         sel,
         target=FULL_MODEL if target == "full" else None,
@@ -103,7 +104,7 @@ def conditional(
         guarantee="conditional",
         level=level,
         **rows,
-        **describe(sel, event, noise, _long_intervals(sel, rows, level), moved="pieces" in rows),
+        **describe(sel, event, noise, _long_intervals(sel, rows, level)),
     )
     result = add_factor_tests(result, event, slopes)
     known = noise.sigma if noise.df is None else None
@@ -135,18 +136,15 @@ def noise_for(sel: Selection, sigma: Sigma) -> Noise:
 
 
 def describe(
-    sel: Selection, event: Event, noise: Noise, notes: tuple[str, ...] = (), *, moved: bool = False
+    sel: Selection, event: Event, noise: Noise, notes: tuple[str, ...] = ()
 ) -> dict[str, Any]:
-    """The fields of a result that say what was conditioned on, and how exact the promise is.
-
-    `moved` says that the residual sum of squares moved with each estimate as it was traced.
-    """
+    """The fields of a result that say what was conditioned on, and how exact the promise is."""
     fields = {"conditioned_on": event.description, "sigma_source": noise.source}
     notes += (event.approximation,) if event.approximation else ()
     if not sel.design.gaussian:
         return fields | {"accuracy": "asymptotic", "notes": notes}
-    allows_for_rss = moved or event.through_scores or noise.df is None
-    notes += () if allows_for_rss else (_RSS_HELD,)
+    allows_for_rss = isinstance(event, SearchEvent) or event.through_scores or noise.df is None
+    notes += () if allows_for_rss else (_SEES_RESIDUALS,)
     exact = noise.exact and not event.approximation and allows_for_rss
     accuracy = "exact" if exact else "approximate"
     return fields | {"sigma": noise.sigma, "accuracy": accuracy, "notes": notes}
@@ -173,4 +171,7 @@ def _long_intervals(sel: Selection, rows: dict[str, Any], level: float) -> tuple
     return (DISTANT_PIECES, note) if distant else (note,)
 
 
-_RSS_HELD = "The rule also sees the residuals, which are held fixed. A known sigma= avoids that."
+_SEES_RESIDUALS = (
+    "The rule also sees the residuals, which move with σ's estimate. That is allowed for "
+    "approximately."
+)

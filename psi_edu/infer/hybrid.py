@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from psi_edu.arrays import FloatArray, Seed
 from psi_edu.infer.conditional import describe, noise_for, selection_event
 from psi_edu.infer.means import hybrid_means
-from psi_edu.infer.moving_rss import moves_rss, moving_score
+from psi_edu.infer.moving_rss import curve_tracers, moves_rss, moving_score
 from psi_edu.infer.posi import constant_for, universe_for
 from psi_edu.infer.slopes import add_nonselected, check_selection, slope_result
 from psi_edu.infer.tracing import Slopes, estimate_slopes, truncation_sets
@@ -19,7 +19,7 @@ from psi_edu.pivots.hybrid import DEFAULT_BETA, HybridPivot, check_beta
 from psi_edu.pivots.inversion import invert_pivot
 from psi_edu.progress import track
 from psi_edu.results import Inference
-from psi_edu.rules.events import CurveTracer, Event, SearchEvent
+from psi_edu.rules.events import CurveTracer, Event
 from psi_edu.rules.noise_level import Sigma
 from psi_edu.selection import MeansSelection, Selection
 
@@ -83,10 +83,10 @@ def hybrid(
     else:
         constant = constant_for(sel.design, universe, noise.df, 1 - beta, rng, progress)
         trace = _moving_rows if moves_rss(event, noise) else _fixed_rows
-        rows = trace(event, slopes, constant, level, progress)  # type: ignore[arg-type]
+        rows = trace(event, slopes, constant, level, progress)
         reach = f"No limit is more than K standard errors from its estimate, at beta = {beta:g}."
         notes = (f"{reach} {constant.describe()}", *notes)
-    fields = describe(sel, event, noise, notes, moved=moves_rss(event, noise))
+    fields = describe(sel, event, noise, notes)
     fields["conditioned_on"] = f"{event.description.rstrip('.')}, and POSI intervals covering."
     result = slope_result(
         sel,
@@ -118,15 +118,16 @@ def _fixed_rows(
 
 
 def _moving_rows(
-    event: SearchEvent, slopes: Slopes, constant: PosiConstant, level: float, progress: bool
+    event: Event, slopes: Slopes, constant: PosiConstant, level: float, progress: bool
 ) -> dict[str, Any]:
     """The sets and p-values when each θ has its own truncation set; see `infer.moving_rss`."""
-    K, beta, df = constant.value, 1 - constant.level, float(slopes.noise.df or 0)
+    K, beta, df = constant.value, 1 - constant.level, slopes.df
     inner_level, t = 1 - check_beta(beta, level), slopes.estimate / slopes.std_error
     pieces: list[IntervalUnion] = []
     p_value = constant.law.tail(np.abs(t))
+    tracers = curve_tracers(event, slopes, np.full((2, len(t)), 2 * K), progress)
     for row in track(range(len(t)), "tracing", progress=progress):
-        tracer = _inside_window(event.curves(slopes.line(row)), K, df)
+        tracer = _inside_window(tracers[row], K, df)
 
         def score(statistics: FloatArray, tracer: CurveTracer = tracer) -> FloatArray:
             return moving_score(tracer, statistics, df)

@@ -1,17 +1,19 @@
-"""Conditional inference with σ estimated, after a criterion that sees the residual sum of squares.
+"""Conditional inference with σ estimated, after a rule that sees the residuals.
 
 A test of the value θ removes σ by conditioning on W, the full model's RSS plus the squared distance
 of the estimate from θ. So as the estimate moves, RSS moves too, along a curve that depends on θ.
-Each θ then has a truncation set of its own, and the pivot need not be monotone in θ.
+Each θ then has a truncation set of its own, and the pivot need not be monotone in θ. A
+search is traced along each curve exactly, and cross-validation by way of a `fan` of straight lines.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
 from psi_edu.arrays import FloatArray
-from psi_edu.infer.tracing import Slopes, pivot_rows
+from psi_edu.infer.fan import FLAT_DF, Fan
+from psi_edu.infer.tracing import Slopes, first_reach, matters, pivot_rows
 from psi_edu.pivots import IntervalUnion, TruncatedPivot
 from psi_edu.pivots.inversion import invert_pivot
 from psi_edu.pivots.laws import Studentized, log_mass
@@ -21,8 +23,8 @@ from psi_edu.rules.events import CurveTracer, Event, SearchEvent
 from psi_edu.rules.noise_level import Noise
 
 DISTANT_PIECES = (
-    "A confidence set can reach far when σ is estimated and the search was close to stopping "
-    "elsewhere: given this selection, the data cannot rule out a huge slope with a huge σ. With "
+    "A confidence set can reach far when σ is estimated and the rule was close to choosing "
+    "otherwise: given this selection, the data cannot rule out a huge slope with a huge σ. With "
     "a known sigma= each set is one bounded interval."
 )
 _NEGLIGIBLE = -45.0  # the log of the share of the observed density at which a curve is left
@@ -32,9 +34,21 @@ _OUTWARD = np.sinh(np.append(np.arange(0.5, 3.5, 1 / 64), np.arange(3.5, 7, 1 / 
 _PROBES = np.append(-_OUTWARD, _OUTWARD)
 
 
-def moves_rss(event: Event, noise: Noise) -> TypeGuard[SearchEvent]:
-    """Whether this event must be traced afresh for each value that is tested."""
-    return isinstance(event, SearchEvent) and not event.through_scores and noise.df is not None
+def moves_rss(event: Event, noise: Noise) -> bool:
+    """Whether each value that is tested has a truncation set of its own."""
+    if event.through_scores or noise.df is None:
+        return False
+    return isinstance(event, SearchEvent) or noise.df < FLAT_DF
+
+
+def curve_tracers(
+    event: Event, slopes: Slopes, reach: FloatArray, progress: bool
+) -> list[CurveTracer]:
+    """A tracer for each slope, good for at least `reach` below and above its estimate."""
+    rows = np.arange(len(slopes.estimate))
+    if isinstance(event, SearchEvent):
+        return [event.curves(slopes.line(row)) for row in rows.tolist()]
+    return list(Fan.usual(slopes.df).tracers(event, slopes, rows, reach, progress).values())
 
 
 def trace_curves(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
@@ -49,8 +63,8 @@ def trace_curves(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
     return tracer(t, np.column_stack((-below, above)))
 
 
-def moving_score(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
-    """The pivot, as a normal score, at the values of θ that lie t standard errors below."""
+def moving_sides(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
+    """The log masses below and above the estimate, at the θ that lie t standard errors below it."""
     which, low, high = trace_curves(tracer, t, df).T
     curve, above = which.astype(np.intp), high > 0
     # By symmetry, the mass below t is the mass above -t of the mirrored pieces.
@@ -58,47 +72,69 @@ def moving_score(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
     sides = np.full((2, len(t)), -np.inf)
     masses = log_mass(Studentized(df), start, gap, high - low)
     np.logaddexp.at(sides, (above.astype(np.intp), curve), masses)
+    return sides
+
+
+def moving_score(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
+    """The pivot, as a normal score, at the values of θ that lie t standard errors below."""
+    sides = moving_sides(tracer, t, df)
     # An exact tie leaves one side with no room, and the pivot then says nothing.
     return np.where(np.isfinite(sides).all(axis=0), normal_score(*sides), np.nan)
 
 
-def moving_sets(
-    event: SearchEvent, slopes: Slopes, row: int, level: float
-) -> tuple[IntervalUnion, IntervalUnion]:
-    """One slope's truncation set when 0 is tested, and its whole confidence set.
+def accepted_statistics(tracer: CurveTracer, null: float, df: float, level: float) -> IntervalUnion:
+    """The t statistics of all the values that are not rejected; `null` is that of 0.
 
-    The test of each value is exact. The values are searched by `invert_pivot`, which can miss a
-    distant piece or hole that is narrower than its probes: about 2% of the distance from the
-    estimate out to 16 √df standard errors, and more beyond.
+    The values are searched by `invert_pivot`, which can miss a distant piece or hole that is
+    narrower than its probes: about 2% of the distance from the estimate out to 16 √df standard
+    errors, and more beyond.
     """
-    estimate, error, df = slopes.estimate[row], slopes.std_error[row], slopes.noise.df
-    assert df is not None
-    tracer, null = event.curves(slopes.line(row)), np.array([estimate / error])
-    accepted = invert_pivot(
-        lambda t: moving_score(tracer, t, df),
-        0.0,
-        1.0,
-        level=level,
-        include=np.append(np.sqrt(df) * _PROBES, null),
-    )
-    at_zero = IntervalUnion(trace_curves(tracer, null, df)[:, 1:])
-    return at_zero.affine(estimate, error), accepted.affine(estimate, -error)
+    probes = np.append(np.sqrt(df) * _PROBES, null)
+    return invert_pivot(lambda t: moving_score(tracer, t, df), 0, 1, level=level, include=probes)
 
 
 def moving_rows(
     problems: Sequence[tuple[SearchEvent, Slopes, int]], level: float, progress: bool
 ) -> dict[str, Any]:
-    """The fields of a result, with a row for each (event, slopes, row).
+    """The fields of a result after a search, with a row for each (event, slopes, row)."""
+    solved = []
+    for event, slopes, row in track(problems, "tracing", progress=progress):
+        tracer, null = event.curves(slopes.line(row)), slopes.estimate[row] / slopes.std_error[row]
+        solved.append((slopes, row, tracer, accepted_statistics(tracer, null, slopes.df, level)))
+    return _fields(solved)
 
-    `truncation` holds the sets for the value 0. They give the p-values, but not the limits.
+
+def fanned_rows(event: Event, slopes: Slopes, level: float, progress: bool) -> dict[str, Any]:
+    """The fields of a result after a rule that is traced along a fan of straight lines.
+
+    The lines are followed outward until the rest could move neither a p-value nor the end of any
+    piece of a confidence set.
     """
-    sets = [moving_sets(*one, level) for one in track(problems, "tracing", progress=progress)]
-    pivot = TruncatedPivot(
-        [slopes.estimate[row] for _, slopes, row in problems],
-        [slopes.std_error[row] for _, slopes, row in problems],
-        [at_zero for at_zero, _ in sets],
-        problems[0][1].noise.df if problems else None,
-    )
-    pieces = [accepted for _, accepted in sets]
+    df, null = slopes.df, slopes.estimate / slopes.std_error
+    fan, reach, solved = Fan.usual(df), first_reach(null), {}
+    unfinished = np.ones(reach.shape, bool)
+    while unfinished.any():
+        rows = np.flatnonzero(unfinished.any(axis=0))
+        for row, tracer in fan.tracers(event, slopes, rows, reach, progress).items():
+            accepted = accepted_statistics(tracer, null[row], df, level)
+            solved[row] = slopes, row, tracer, accepted
+            t = np.append(accepted.bounds[np.isfinite(accepted.bounds)], null[row])
+            sides = moving_sides(tracer, t, df)
+            unfinished[:, row] = matters(Studentized(df), t, sides, reach[:, [row]]).any(axis=1)
+        reach[unfinished] *= 4
+    return _fields(list(solved.values()))
+
+
+def _fields(solved: Sequence[tuple[Slopes, int, CurveTracer, IntervalUnion]]) -> dict[str, Any]:
+    """`truncation` holds the sets for the value 0. They give the p-values, but not the limits."""
+    estimates, errors, at_zero, pieces = [], [], [], []
+    for slopes, row, tracer, accepted in solved:
+        estimate, error = slopes.estimate[row], slopes.std_error[row]
+        steps = trace_curves(tracer, np.array([estimate / error]), slopes.df)[:, 1:]
+        estimates.append(estimate)
+        errors.append(error)
+        at_zero.append(IntervalUnion(steps).affine(estimate, error))
+        pieces.append(accepted.affine(estimate, -error))
+    pivot = TruncatedPivot(estimates, errors, at_zero, solved[0][0].df if solved else None)
     low, high = np.reshape([accepted.hull for accepted in pieces], (-1, 2)).T
     return pivot_rows(pivot, low, high) | {"pieces": pieces}

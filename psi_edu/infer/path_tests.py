@@ -164,7 +164,7 @@ def _result(
     """The rows, with the words that say what they are."""
     factors = [step.name for step in steps if len(step.columns) > 1]
     notes = (describe_factor_tests(factors, noise.df),) if factors else ()
-    words = describe(sel, event, noise, notes + sel.design.notes, moved=True)
+    words = describe(sel, event, noise, notes + sel.design.notes)
     words["conditioned_on"] = "for each row, the steps up to its own, with their signs."
     models = [
         (ModelTarget("", design=sel.design, model=step.slopes.projection.model), step.columns)

@@ -8,7 +8,7 @@ import numpy as np
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.design import Design, Projection
 from psi_edu.pivots import IntervalUnion, TruncatedPivot
-from psi_edu.pivots.laws import log_mass
+from psi_edu.pivots.laws import Law, log_mass
 from psi_edu.rules.events import Event, Line
 from psi_edu.rules.noise_level import Noise
 
@@ -26,6 +26,12 @@ class Slopes:
     estimate: FloatArray
     std_error: FloatArray
     noise: Noise
+
+    @property
+    def df(self) -> int:
+        """The degrees of freedom behind the standard errors, which must be estimates."""
+        assert self.noise.df is not None
+        return self.noise.df
 
     def line(self, row: int, window: tuple[float, float] = (-np.inf, np.inf)) -> Line:
         """The line on which estimate `row` gains z standard errors, and the rest of y is fixed."""
@@ -59,6 +65,11 @@ def truncation_sets(
 
 
 def _as_estimates(steps: IntervalUnion, slopes: Slopes, row: int) -> IntervalUnion:
+    return with_observed(steps).affine(slopes.estimate[row], slopes.std_error[row])
+
+
+def with_observed(steps: IntervalUnion) -> IntervalUnion:
+    """A trace that is sure to hold z = 0, the observed response."""
     if 0 not in steps:
         # The data can sit on the event's boundary, and rounding then decides the side.
         nearest = min(steps.bounds.ravel(), key=abs, default=np.inf)
@@ -68,7 +79,12 @@ def _as_estimates(steps: IntervalUnion, slopes: Slopes, row: int) -> IntervalUni
                 "Use psi.infer.posi, or select with psi.Holdout."
             )
         steps |= IntervalUnion([sorted((0, nearest))])
-    return steps.affine(slopes.estimate[row], slopes.std_error[row])
+    return steps
+
+
+def first_reach(t: FloatArray) -> FloatArray:
+    """How far below and above each estimate to trace at first, given its t statistic."""
+    return np.asarray(_FIRST_REACH + np.maximum([t, -t], 0))
 
 
 def trace_pivot(
@@ -79,10 +95,8 @@ def trace_pivot(
     An event that is costly to trace is followed outward only until the rest of the line, were it
     all inside the event, could not move the p-value or either limit.
     """
-    t = slopes.estimate / slopes.std_error
-    reach = _FIRST_REACH + np.maximum([t, -t], 0)  # below and above each estimate
-    sets = [IntervalUnion()] * len(t)
-    unfinished = np.ones(reach.shape, bool)
+    reach = first_reach(slopes.estimate / slopes.std_error)
+    sets, unfinished = [IntervalUnion()] * len(slopes.estimate), np.ones(reach.shape, bool)
     while True:
         rows = np.flatnonzero(unfinished.any(axis=0))
         for row, found in truncation_sets(event, slopes, rows, reach, progress).items():
@@ -90,7 +104,10 @@ def trace_pivot(
         pivot = TruncatedPivot(slopes.estimate, slopes.std_error, sets, slopes.noise.df)
         low, high = pivot.interval(level)
         if event.windowed:
-            unfinished = np.any([_matters(pivot, reach, mean) for mean in (0 * t, low, high)], 0)
+            means = np.array([np.zeros_like(low), low, high])
+            t = (pivot.estimate - means) / pivot.std_error
+            noticed = matters(pivot.law, t, pivot.log_masses(means), reach[:, None])
+            unfinished[:] = noticed.any(axis=1)
         if not (event.windowed and unfinished.any()):
             return pivot, low, high
         reach[unfinished] *= 4
@@ -109,9 +126,11 @@ def pivot_rows(pivot: TruncatedPivot, low: FloatArray, high: FloatArray) -> dict
 
 
 @np.errstate(invalid="ignore")
-def _matters(pivot: TruncatedPivot, reach: FloatArray, mean: FloatArray) -> BoolArray:
-    """Whether the line beyond `reach` has a mass that the pivot at `mean` would notice."""
-    t = (pivot.estimate - mean) / pivot.std_error
-    untraced = log_mass(pivot.law, np.array([-t, t]), reach, np.full(reach.shape, np.inf))
-    traced = pivot.log_masses(mean)
+def matters(law: Law, t: FloatArray, traced: FloatArray, reach: FloatArray) -> BoolArray:
+    """Whether a pivot at t, whose two sides have the log masses `traced`, would notice the rest.
+
+    That is the line beyond `reach`, were it all inside the event.
+    """
+    gap = np.broadcast_to(reach, traced.shape)
+    untraced = log_mass(law, np.array([-t, t]), gap, np.full(gap.shape, np.inf))
     return np.asarray(np.isfinite(traced) & (untraced > traced + _NEGLIGIBLE))

@@ -28,8 +28,8 @@ class Line:
     Attributes
     ----------
     direction : ndarray
-        A combination of the centred columns. Inference scales it so that z counts standard
-        errors of the estimate.
+        A combination of the centred columns, to which a rule that sees the residuals may have
+        some of those added. Inference scales it so that z counts standard errors of the estimate.
     window : (float, float)
         The stretch of z that must be traced.
     """
