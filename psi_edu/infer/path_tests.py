@@ -213,13 +213,8 @@ def _replay(sel: Selection, event: Event, noise: Noise) -> list[_Step]:
 
 def _rows(steps: list[_Step], noise: Noise, level: float, progress: bool) -> dict[str, Any]:
     """The fields of a result with a row for each step."""
-    single = np.array([len(step.columns) == 1 for step in steps], bool)
     problems: list[Any] = [
-        (
-            step.event,
-            step.slopes,
-            int(np.searchsorted(step.slopes.projection.model, step.columns[0])),
-        )
+        (step.event, step.slopes, int(step.slopes.projection.model.searchsorted(step.columns[0])))
         for step in steps
         if len(step.columns) == 1
     ]
@@ -238,14 +233,13 @@ def _rows(steps: list[_Step], noise: Noise, level: float, progress: bool) -> dic
         )
         rows = pivot_rows(pivot, *pivot.interval(level))
     rows["p_one_sided"] = _outward_tail(rows["truncation"])
-    for name in (*COLUMNS, "p_one_sided"):
-        values, rows[name] = rows[name], np.full(len(steps), np.nan)
-        rows[name][single] = values
-    for k in np.flatnonzero(~single):
-        p_value = factor_p_value(steps[k].event, steps[k].slopes, steps[k].columns)  # type: ignore[arg-type]
-        rows["p_value"][k] = rows["p_one_sided"][k] = p_value
-        rows["truncation"] = None
-        rows.get("pieces", []).insert(k, IntervalUnion())
+    for k, step in enumerate(steps):
+        if len(step.columns) > 1:  # a factor has only a p-value
+            p_value = factor_p_value(step.event, step.slopes, step.columns)  # type: ignore[arg-type]
+            for name in (*COLUMNS, "p_one_sided"):
+                rows[name] = np.insert(rows[name], k, p_value if name.startswith("p_") else np.nan)
+            rows["truncation"] = None
+            rows.get("pieces", []).insert(k, IntervalUnion())
     rows["extra"] = {"p_one_sided": rows.pop("p_one_sided")}
     return rows
 

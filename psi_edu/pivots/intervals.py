@@ -41,7 +41,7 @@ class IntervalUnion:
         if bounds.size and (bounds.ndim not in (1, 2) or bounds.shape[-1] != 2):
             raise ValueError(_PAIRS)
         bounds = bounds.reshape(-1, 2)
-        if not (bounds[:, 0] <= bounds[:, 1]).all():
+        if np.count_nonzero(bounds[:, 0] <= bounds[:, 1]) < len(bounds):
             raise ValueError(f"Each interval needs low <= high and no NaN; got {bounds.tolist()}.")
         vars(self)["bounds"] = _merge(bounds)
 
@@ -72,8 +72,8 @@ class IntervalUnion:
 
     def contains(self, x: ArrayLike) -> BoolArray:
         """Whether each value of `x` lies in the set."""
-        started = np.searchsorted(self.bounds[:, 0], x, side="right")
-        ended = np.searchsorted(self.bounds[:, 1], x, side="left")
+        started = self.bounds[:, 0].searchsorted(x, side="right")
+        ended = self.bounds[:, 1].searchsorted(x, side="left")
         return np.asarray(started > ended)
 
     def affine(self, shift: float, scale: float) -> IntervalUnion:
@@ -126,7 +126,8 @@ def _merge(bounds: FloatArray) -> FloatArray:
         # With starts and ends sorted apart, a gap is wherever the next start passes an end.
         bounds = bounds.copy()
         bounds.sort(axis=0)
-        edges, kept = bounds.reshape(-1), np.ones(bounds.size, bool)
+        edges, kept = bounds.reshape(-1), np.empty(bounds.size, bool)
+        kept[0] = kept[-1] = True
         kept[1:-1:2] = kept[2::2] = edges[2::2] > edges[1:-1:2]
         bounds = edges[kept].reshape(-1, 2)
     bounds.setflags(write=False)

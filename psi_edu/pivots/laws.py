@@ -132,9 +132,10 @@ def split_pieces(x: FloatArray, scale: FloatArray, limits: FloatArray) -> FloatA
     `limits` has shape (m, pieces, 2). The answer has shape (2, 2, pieces, m): gaps then widths,
     and within each the pieces below x, then those above.
     """
-    low, high = limits.T
+    low, high = limits[..., 0].T, limits[..., 1].T
     top, bottom = np.minimum(high, x), np.maximum(low, x)
-    return np.fmax([[x - top, bottom - x], [top - low, high - bottom]], 0) / scale
+    pieces = np.array((x - top, bottom - x, top - low, high - bottom), order="C")
+    return np.fmax(pieces, 0).reshape(2, 2, *top.shape) / scale
 
 
 def log_sides(law: Law, t: FloatArray, pieces: FloatArray) -> FloatArray:

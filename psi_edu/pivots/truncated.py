@@ -9,7 +9,7 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, log_ndtr, ndtri
+from scipy.special import expit, log_expit, ndtri
 
 from psi_edu.arrays import FloatArray
 from psi_edu.checks import check_fraction
@@ -87,9 +87,9 @@ class TruncatedPivot:
     @cached_property
     def pieces(self) -> FloatArray:
         """The sets as seen from the estimates: see `psi_edu.pivots.laws.split_pieces`."""
-        return np.ascontiguousarray(split_pieces(self.estimate, self.std_error, self.limits))
+        return split_pieces(self.estimate, self.std_error, self.limits)
 
-    @property
+    @cached_property
     def sets(self) -> list[IntervalUnion]:
         """The truncation set of each estimate, in order.
 
@@ -130,8 +130,7 @@ class TruncatedPivot:
         from psi_edu.solvers.truncated import fill_quantiles
 
         t = np.empty((len(scores), len(self.estimate)))
-        log_odds = log_ndtr(scores) - log_ndtr(np.negative(scores))
-        fill_quantiles(self.law.numbers, self.pieces, np.array(scores, float), log_odds, t)
+        fill_quantiles(self.law.numbers, self.pieces, np.array(scores, float), t)
         return np.asarray(self.estimate - t * self.std_error)
 
 

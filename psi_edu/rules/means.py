@@ -22,7 +22,7 @@ _ORDERS = {"absolute": (1, -1), "largest": (1,), "smallest": (-1,)}
 
 def harmonic_number(m: int) -> float:
     """The sum 1 + 1/2 + ... + 1/m, which is the price of allowing any dependence."""
-    return float(digamma(m + 1) + np.euler_gamma)
+    return float(digamma(m + 1.0)) + np.euler_gamma
 
 
 class ScoreRule(MeansRule):

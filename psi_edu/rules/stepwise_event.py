@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from psi_edu.rules.stepwise import Stepwise
 
 _MEMORY = 2**20  # options remembered on one line: 50 MB
+_STRAIGHT, _WHOLE_LINE = np.zeros((1, 2)), np.array([[-np.inf, np.inf]])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,8 +32,7 @@ class StepwiseEvent(SearchEvent):
     goal: Goal
 
     def trace(self, line: Line) -> IntervalUnion:
-        whole = np.array([[-np.inf, np.inf]])
-        return IntervalUnion(self._tracer(line)(np.zeros((1, 2)), whole)[:, 1:])
+        return IntervalUnion(self._tracer(line)(_STRAIGHT, _WHOLE_LINE)[:, 1:])
 
     def curves(self, line: Line) -> CurveTracer:
         tracer, square = self._tracer(line), np.mean(line.direction**2)

@@ -157,20 +157,21 @@ def fill_sides(numbers: Numbers, t: FloatArray, pieces: FloatArray, sides: Float
 
 @interruptible
 @entry
-def fill_quantiles(
-    numbers: Numbers, pieces: FloatArray, starts: FloatArray, log_odds: FloatArray, t: FloatArray
-) -> None:
-    """The t at which each set's mass is split in each of these odds; NaN if it has one side."""
-    search = np.empty(1, SEARCH)[0]
-    for row in range(pieces.shape[3]):
-        heed_interrupt()
-        for k in range(len(starts)):
+def fill_quantiles(numbers: Numbers, pieces: FloatArray, scores: FloatArray, t: FloatArray) -> None:
+    """The t at which each set's pivot has each of these normal scores; NaN if it has one side."""
+    law, search = _Law(*numbers), np.empty(1, SEARCH)[0]
+    for k in range(len(scores)):
+        z = scores[k] / math.sqrt(2)
+        goal = straightened(math.log(math.erfc(-z) / math.erfc(z)))
+        for row in range(pieces.shape[3]):
+            heed_interrupt()
             t[k, row] = math.nan
             if _has_two_sides(pieces, row):
-                begin(search, starts[k], -math.inf, math.inf)
+                # Without truncation the normal score is t itself, so that is the place to start.
+                begin(search, scores[k], -math.inf, math.inf)
                 while not search.solved:
-                    below, above = _log_sides(_Law(*numbers), search.x, pieces, row)
-                    advance(search, straightened(below - above) - straightened(log_odds[k]))
+                    below, above = _log_sides(law, search.x, pieces, row)
+                    advance(search, straightened(below - above) - goal)
                 t[k, row] = search.x
 
 

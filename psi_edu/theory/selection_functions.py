@@ -305,6 +305,8 @@ class _Probability(Weight):
 
 def as_number(value: Any, name: str) -> float:
     """One finite float."""
+    if isinstance(value, (float, int, np.integer)) and abs(value) < 1e308:
+        return float(value)
     number = as_array(value, name)
     if number.size != 1:
         raise ValueError(f"{name} must be one number, not {number.size} of them.")
@@ -322,4 +324,7 @@ def as_selection(selection: Any) -> SelectionFunction:
             "selection must be a rule such as Above(2), a list of (low, high) intervals or a "
             f"function p(y), not {selection!r}."
         )
-    return Within(REAL_LINE if selection is None else selection)
+    return _KEEP_ALL if selection is None else Within(selection)
+
+
+_KEEP_ALL = Within(REAL_LINE)
