@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -16,16 +16,15 @@ from psi_edu.design import Counts, Design, Means
 from psi_edu.design.build import build_design
 from psi_edu.design.means import build_counts, build_means
 from psi_edu.pivots import Polyhedron
-from psi_edu.plots.style import axes
 from psi_edu.results.display import Report, Reportable
-from psi_edu.rules.base import Fit, MeansRule, Rule
+from psi_edu.rules.base import MeansRule, Rule
+from psi_edu.rules.chosen import Chosen
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+_UNUSED = np.random.default_rng(0)  # for the rules that draw nothing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Reportable):
+class Selection(Chosen):
     """A rule, the regression that it ran on, and what it chose. `select` makes one.
 
     Attributes
@@ -45,20 +44,6 @@ class Selection(Reportable):
     {'Intercept': 38.752, 'cyl': -0.942, 'hp': -0.018, 'wt': -3.167}
     """
 
-    rule: Rule
-    design: Design
-    fit: Fit
-
-    @property
-    def active(self) -> IntArray:
-        """The positions of the selected columns."""
-        return self.fit.active
-
-    @property
-    def selected(self) -> list[str]:
-        """The names of the selected design columns, such as ``race[T.b]``."""
-        return self.design.predictors.names(self.active)
-
     @property
     def selected_terms(self) -> list[str]:
         """The terms of the formula that have a selected column."""
@@ -69,11 +54,6 @@ class Selection(Reportable):
     def lam(self) -> float | None:
         """The penalty that was used, if the rule has one."""
         return self.fit.lam
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What was done to the data, and what the rule has to add."""
-        return self.design.notes + self.fit.notes
 
     @cached_property
     def _coefficients(self) -> tuple[FloatArray, float]:
@@ -123,12 +103,6 @@ class Selection(Reportable):
         if isinstance(new, pd.DataFrame):
             return pd.Series(mean, index=new.index, name=self.design.response)
         return mean
-
-    def plot(self, ax: Axes | None = None, *, kind: str | None = None) -> Axes:
-        """Draw how the rule chose: its "path", "cv" curve or "steps", or else its "coef"."""
-        ax = axes(ax)
-        self.fit.plot(self.design, ax, kind)
-        return ax
 
     def report(self) -> Report:
         predictors = self.design.predictors
@@ -189,7 +163,8 @@ def apply_rule(
 ) -> Selection | MeansSelection:
     """Run a rule on data that is already checked."""
     if isinstance(data, Design) and isinstance(rule, Rule):
-        return Selection(rule, data, rule.fit(data, as_generator(rng)))
+        generator = as_generator(rng) if rule.is_random or rng is not None else _UNUSED
+        return Selection(rule, data, rule.fit(data, generator))
     if not isinstance(data, Design) and isinstance(rule, MeansRule):
         return MeansSelection(rule, data, rule.choose(data))
     kind = "columns of a regression" if isinstance(rule, Rule) else "means or counts"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 
 from psi_edu.arrays import FloatArray
 from psi_edu.checks import check_choice, check_flag
-from psi_edu.design.assembly import Source, assemble, plain_terms
+from psi_edu.design.assembly import Source, assemble
 from psi_edu.design.encoders import needed_columns
 from psi_edu.design.factors import Factor, check_text, read_column
 from psi_edu.design.formula import Variable, columns_of, parse_formula
@@ -31,6 +30,7 @@ from psi_edu.design.table import (
     layout_hint,
     read_table,
 )
+from psi_edu.design.terms import default_names
 from psi_edu.design.transforms import Value, evaluate
 from psi_edu.design.values import (
     NUMERIC_KINDS,
@@ -127,7 +127,7 @@ def _from_formula(text: str, data: Any, intercept: bool) -> tuple[Source, Value,
     twin = f"{formula.response}.1"  # what pandas calls a second column of the same name
     if twin in formula.dotted and _are_equal(table[twin], response):
         raise ValueError(f"Column {twin!r} is a copy of the response. Leave it out.")
-    source = Source(table, formula.terms, formula.variables, notes=notes)
+    source = Source(table, formula.variables, None if is_plain else formula.terms, notes=notes)
     return source, response, str(formula.response), intercept and formula.intercept is not False
 
 
@@ -142,7 +142,7 @@ def _from_arrays(X: Any, y: Any) -> tuple[Source, Value, str]:
     response = _read_response(y, name, len(source.table))
     absent = response.codes < 0 if isinstance(response, Factor) else ~np.isfinite(response)
     gaps = source.table.gaps()
-    if absent.any():
+    if np.count_nonzero(absent):
         if not isinstance(response, Factor) and np.isinf(response).any():
             raise ValueError("y has infinite values. Replace them, with NaN to drop those rows.")
         gaps[name] = absent | gaps.get(name, False)
@@ -178,11 +178,6 @@ def _read_response(y: Any, name: str, rows: int) -> FloatArray | Factor:
     return read_column(pd.Series(y.ravel() if y.ndim == 2 else y), name)
 
 
-@lru_cache(maxsize=4)
-def _default_names(p: int) -> tuple[str, ...]:
-    return tuple(f"x{j}" for j in range(p))
-
-
 def _read_matrix(X: Any) -> Source:
     from psi_edu.solvers.moments import column_major
 
@@ -201,13 +196,13 @@ def _read_matrix(X: Any) -> Source:
         if array.ndim not in (1, 2):
             raise ValueError(f"X must have rows and columns, not the shape {array.shape}.")
         array = array[:, None] if array.ndim == 1 else array
-        given = names = _default_names(array.shape[1])
+        given = names = default_names(array.shape[1])
         if array.dtype.kind in NUMERIC_KINDS:
             table = Table(column_major(array).T, names, {}, len(array))
         else:
             table = read_table(pd.DataFrame(array, columns=list(names)), names)
     _check_table(table, table.factors)
-    return Source(table, plain_terms(names)[0], names, given, by_name)
+    return Source(table, names, None, given, by_name)
 
 
 def _check_table(table: Table, variables: Iterable[Variable]) -> None:

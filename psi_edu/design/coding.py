@@ -52,7 +52,8 @@ class Coding:
         codes = factor.recode(self.levels).codes
         if self.matrix is None:
             coded = range(len(self.levels) - len(self.names), len(self.levels))
-            columns = [codes == code for code in coded]
+            short = codes.astype(np.min_scalar_type(-len(self.levels)))  # quicker to compare
+            columns = [short == code for code in coded]
         else:
             columns = [weights[codes] for weights in self.matrix.T]
         if np.count_nonzero(missing := codes < 0):

@@ -117,7 +117,7 @@ def _alphabetical(level: Any) -> tuple[Any, ...]:
 def read_column(values: pd.Series[Any], name: str) -> FloatArray | Factor:
     """A column as floats if it holds numbers or booleans, and otherwise as a factor."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return as_factor(values.array)
+        return as_factor(values)
     if values.dtype.kind in NUMERIC_KINDS or pd.api.types.infer_dtype(values) in _ALL_NUMBERS:
         return values.to_numpy(float, na_value=np.nan)
     try:

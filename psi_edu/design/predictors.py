@@ -13,24 +13,13 @@ from scipy.linalg import lapack, qr
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.design.projection import RANK_TOLERANCE, Projection, RankError, triangular_factor
 from psi_edu.design.summary import Summary
+from psi_edu.design.terms import LazyTerms, Term, default_names, single_terms
 from psi_edu.design.values import listing
 
 Value = TypeVar("Value")
 _REMEMBERED = 64
 _SMALL = 10_000  # entries in a matrix whose subsets of rows are cheap enough to keep
 _LARGE = 100_000  # entries in a matrix that is not held twice unless it must be
-
-
-@dataclass(frozen=True)
-class Term:
-    """A part of a formula and the columns that code it: several, if it is a factor.
-
-    `parents` holds the positions of the terms that it contains, as ``wt:hp`` contains ``wt``.
-    """
-
-    name: str
-    columns: tuple[int, ...]
-    parents: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,8 +52,8 @@ class Predictors:
         cls, X: FloatArray, columns: Sequence[str] | None = None, *, intercept: bool = True
     ) -> Predictors:
         """Wrap a matrix that needs no checks, one term a column, named x0, x1, ... by default."""
-        names = tuple(f"x{j}" for j in range(X.shape[1])) if columns is None else tuple(columns)
-        return cls(X, names, tuple(Term(name, (j,)) for j, name in enumerate(names)), intercept)
+        names = default_names(X.shape[1]) if columns is None else tuple(columns)
+        return cls(X, names, LazyTerms(single_terms, names), intercept)
 
     @staticmethod
     def adopt(X: FloatArray, summary: Summary, *details: Any) -> Predictors:
@@ -154,6 +143,10 @@ class Predictors:
             rank = np.sum(np.abs(R.diagonal()) > RANK_TOLERANCE * np.sqrt(self.n))
             return np.sort(order[:rank]).astype(np.intp)
 
+    def products(self, vector: FloatArray) -> FloatArray:
+        """``vector @ Z``."""
+        return vector @ self.Z
+
     def names(self, positions: Iterable[int]) -> list[str]:
         """The names of the columns at these positions."""
         return [self.columns[j] for j in positions]
@@ -229,9 +222,16 @@ class _HeldOnce(Predictors):
     """
 
     @cached_property
-    def X(self) -> FloatArray:  # type: ignore[override]
+    def X(self) -> FloatArray:
         if "Z" not in vars(self):
             return vars(self).pop("_columns")  # type: ignore[no-any-return]
         X = self.Z * self.scale
         X += self.center
         return X
+
+    def products(self, vector: FloatArray) -> FloatArray:
+        # Screening wants no more of Z. Centring afterwards loses few digits if means are small.
+        if "_columns" in vars(self) and (np.abs(self.center) < 30 * self.scale).all():
+            raw = vector @ self._columns - vector.sum() * self.center
+            return np.where(self.constant, 0, raw / self.scale)
+        return super().products(vector)

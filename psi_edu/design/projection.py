@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from psi_edu.arrays import FloatArray, IntArray
 
@@ -17,10 +18,12 @@ class RankError(ValueError):
 
 def triangular_factor(Z: FloatArray, model: IntArray) -> FloatArray:
     """R in the QR factorisation of ``Z[:, model]``, a block of rows at a time to bound memory."""
-    R: FloatArray = np.empty((0, len(model)))
-    for first in range(0, len(Z), _BLOCK_ROWS):
-        stacked = np.vstack((R, Z[first : first + _BLOCK_ROWS, model]))
-        R = np.asarray(np.linalg.qr(stacked, mode="r"))
+    size, R = len(model), np.empty((0, len(model)))
+    for first in range(0, len(Z) if size else 0, _BLOCK_ROWS):
+        block = Z.T[model, first : first + _BLOCK_ROWS]
+        stacked = np.hstack((R.T, block)) if first else block
+        packed = lapack.dgeqrf(stacked.T, lwork=64 * size, overwrite_a=True)[0][:size]
+        R = packed * (np.arange(len(packed))[:, None] <= np.arange(size))
     return R
 
 

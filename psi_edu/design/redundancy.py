@@ -20,7 +20,7 @@ _LARGEST = 1e140
 
 def is_constant(column: FloatArray) -> bool:
     """Whether the values are equal up to rounding, as shares that sum to 1 are."""
-    return bool(column.max() - column.min() <= _ROUNDING * abs(column[0]))
+    return bool(column[column.argmax()] - column[column.argmin()] <= _ROUNDING * abs(column[0]))
 
 
 def screen_columns(
@@ -60,7 +60,7 @@ def _is_empty(column: FloatArray, name: str, intercept: bool) -> bool:
 
 def check_magnitude(column: FloatArray, what: str) -> None:
     """Refuse values whose squares a double cannot hold."""
-    largest = np.abs(column).max()
+    largest = max(column[column.argmax()], -column[column.argmin()])
     if not 1 / _LARGEST < largest < _LARGEST:
         raise ValueError(f"{what} has values of size {largest:.1e}. Rescale it.")
 

@@ -64,7 +64,7 @@ class Design:
     @cached_property
     def scores(self) -> FloatArray:
         """``Z.T @ y / n``: all that the lasso and its kin see of a Gaussian response."""
-        return self.centered @ self.predictors.Z / len(self.y)
+        return self.predictors.products(self.centered) / len(self.y)
 
     def with_response(self, y: FloatArray) -> Design:
         """The same predictors, and all that is known about them, with another response."""

@@ -20,10 +20,10 @@ class Summary(NamedTuple):
     center, scale : ndarray
         The mean, or 0 without an intercept, and the root mean square about it, or 1 if that is 0.
     spread : ndarray
-        The mean distance from the first value, or from 0 without an intercept. It is 0 only for
-        a constant column, and finite only if every value is.
+        The mean size of the differences from the first value, or from 0 without an intercept.
+        It is 0 only for a constant column, and finite only if every value is.
     key, second_key : ndarray
-        The sizes of two fixed random combinations of the centred values, over their length.
+        The sizes of two fixed random combinations of those differences, over the centred length.
         Columns that are equal up to shift and scale have the same keys.
     """
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import MISSING, dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -92,6 +92,9 @@ def short_text(value: Any) -> str:
 
 class Rule(ShortRepr, ABC):
     """A way to choose the columns of a regression."""
+
+    # Whether `fit` may draw from its `rng`. For a rule that never does, none need be seeded.
+    is_random: ClassVar[bool] = True
 
     @abstractmethod
     def fit(self, design: Design, rng: np.random.Generator) -> Fit:

@@ -37,6 +37,8 @@ class Screen(Rule):
 
     k: int
 
+    is_random = False
+
     def __post_init__(self) -> None:
         check_count(self.k, "k")
 
@@ -45,7 +47,7 @@ class Screen(Rule):
         if self.k >= len(varying):
             return Fit(active=varying, notes=(f"All {len(varying)} varying columns were kept.",))
         strength = weight * np.abs(design.scores[varying])
-        return Fit(active=np.sort(varying[np.argpartition(-strength, self.k)[: self.k]]))
+        return Fit(active=np.sort(varying[(-strength).argpartition(self.k)[: self.k]]))
 
     def event(self, design: Design, fit: Fit, on: str) -> Event:
         if not design.gaussian:
@@ -62,8 +64,8 @@ def _ranked_columns(predictors: Predictors) -> tuple[IntArray, FloatArray]:
     """The columns that vary, and weights just below 1 so that rounding never breaks a tie."""
 
     def find() -> tuple[IntArray, FloatArray]:
-        varying = np.flatnonzero(~predictors.constant)
-        return varying, 1 - 1e-9 * varying / max(predictors.p, 1)
+        varying = (~predictors.constant).nonzero()[0]
+        return varying, 1 - 1e-9 / max(predictors.p, 1) * varying
 
     return predictors.remember("screening", find)
 

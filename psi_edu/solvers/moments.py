@@ -46,24 +46,30 @@ def summarize(columns: FloatArray, centered: bool, weights: FloatArray, out: Flo
     for j in range(p):
         x = columns[j]
         # Measured from its first value, a constant column has exactly that value as its mean.
-        origin, total, spread = x[0] if centered and n else 0.0, 0.0, 0.0
-        for i in range(n):
-            total += x[i] - origin
-            spread += abs(x[i] - origin)
-        center = origin + total / n if centered else 0.0
-        squares = first = second = 0.0
+        origin = x[0] if centered and n else 0.0
+        total = spread = squares = first = second = 0.0
         for count in range((n + block - 1) // block):
             part, u, v = x[count * block :], 0.0, 0.0
             for i in range(min(len(part), block)):
-                deviation = part[i] - center
-                squares += deviation * deviation
-                u += deviation * weights[0, i]
-                v += deviation * weights[1, i]
+                offset = part[i] - origin
+                total += offset
+                spread += abs(offset)
+                squares += offset * offset
+                u += offset * weights[0, i]
+                v += offset * weights[1, i]
             first += u * (weights[0, count % block] if count else 1.0)
             second += v * (weights[1, count % block] if count else 1.0)
+        shift = total / n if centered else 0.0
+        center, squares = origin + shift, squares - shift * total
+        if shift * total > 3 * squares:  # that subtraction lost digits, so sum again about the mean
+            total = squares = 0.0
+            for i in range(n):
+                total += x[i] - center
+                squares += (x[i] - center) ** 2
+            center += total / n
         length = np.sqrt(squares)
         out[0, j], out[2, j] = center, spread / n
-        out[1, j] = np.sqrt(squares / n) if spread else 1.0
+        out[1, j] = length / np.sqrt(n) if spread else 1.0
         out[3, j], out[4, j] = abs(first) / length, abs(second) / length
 
 
