@@ -57,7 +57,7 @@ class BestSubset(Rule):
     sigma : float, optional
         The noise level in Cp. By default it is estimated from the full model.
     progress : bool
-        Show a bar once a logistic or Poisson search has taken two seconds.
+        Show a bar once the search has taken two seconds.
 
     Examples
     --------
@@ -74,6 +74,8 @@ class BestSubset(Rule):
     penalty: float | None = None
     sigma: float | None = None
     progress: bool = True
+
+    is_random = False
 
     def __post_init__(self) -> None:
         check_criterion(self.criterion, self.penalty, self.sigma)
@@ -95,10 +97,10 @@ class BestSubset(Rule):
         else:
             scoring[:, 0] = np.exp(np.minimum(charges, 500))
         inside = space.candidates.kept.copy()
-        if space.room and design.gaussian:
-            inside[_search_tableaux(design, space, scoring)] = True
-        elif space.room:
-            with counter("fitting models", progress=self.progress) as tick:
+        with counter("fitting models", progress=self.progress) as tick:
+            if space.room and design.gaussian:
+                inside[_search_tableaux(design, space, scoring, tick)] = True
+            elif space.room:
                 inside = _search_likelihood(design, space, k, tick)
         return Fit(active=inside.nonzero()[0], notes=space.candidates.notes)
 
@@ -108,7 +110,7 @@ class BestSubset(Rule):
     def _space(self, design: Design) -> _Space:
         predictors = design.predictors
         candidates = find_candidates(predictors, self.keep, self.group_factors)
-        kept, p = int(candidates.kept.sum()), candidates.most_columns()
+        kept, p = candidates.most_columns(0), candidates.most_columns()
         if self.max_size is not None and self.max_size < kept:
             raise ValueError(f"max_size={self.max_size} has no room for the {kept} kept columns.")
         if p > _MOST_COLUMNS:
@@ -117,11 +119,11 @@ class BestSubset(Rule):
                 "Use psi.Stepwise with max_steps, or psi.Lasso."
             )
         most = predictors.n - predictors.intercept - 1
-        full_rank = p <= most and _is_independent(predictors, candidates)
+        full_rank = p <= most and _is_independent(predictors, candidates.columns)
         if not full_rank:
             candidates = _without_redundant_levels(predictors, candidates)
             p = candidates.most_columns()
-            full_rank = p <= most and _is_independent(predictors, candidates)
+            full_rank = p <= most and _is_independent(predictors, candidates.columns)
         size = min(p, self.max_size or p)
         if full_rank and design.gaussian and p - kept <= _MOST_BOUNDED_COLUMNS:
             feasible = p
@@ -136,7 +138,7 @@ class BestSubset(Rule):
                 "psi.Stepwise or psi.Lasso."
             )
         members, bounds, needs = candidates.packed
-        owners = np.searchsorted(bounds, np.arange(-1, len(members)), side="right") - 1
+        owners = bounds.searchsorted(np.arange(-1, len(members)), side="right") - 1
         return _Space(candidates, size - kept, full_rank, members, owners, needs)
 
 
@@ -152,9 +154,8 @@ class _Space:
     needs: IntArray
 
 
-def _is_independent(predictors: Predictors, candidates: Candidates) -> bool:
-    order = [*np.flatnonzero(candidates.kept).tolist(), *candidates.packed[0].tolist()]
-    return bool(independent(predictors, order).sum() == len(order))
+def _is_independent(predictors: Predictors, columns: list[int]) -> bool:
+    return int(np.count_nonzero(independent(predictors, columns))) == len(columns)
 
 
 def _without_redundant_levels(predictors: Predictors, candidates: Candidates) -> Candidates:
@@ -179,22 +180,23 @@ def _affordable_size(terms: tuple[Term, ...], limit: int) -> int:
     return int(np.sum(np.cumsum(counts) <= limit)) - 1
 
 
-def _search_tableaux(design: Design, space: _Space, scoring: FloatArray) -> IntArray:
+def _search_tableaux(design: Design, space: _Space, scoring: FloatArray, tick: Tick) -> IntArray:
     """The best model's columns for a Gaussian response, the kept ones aside."""
+    from psi_edu.solvers.interrupts import finish
     from psi_edu.solvers.subsets import best_subset
     from psi_edu.solvers.sweep import sweep
 
-    order = np.concatenate((space.members, np.flatnonzero(space.candidates.kept)))
+    order = np.concatenate((space.members, space.candidates.kept.nonzero()[0]))
     total, places = design.centered.dot(design.centered) / len(design.y), len(space.owners)
     tableau = np.empty((len(order) + 1, len(order) + 1))
-    tableau[0, 0], tableau[1:, 1:] = total, design.predictors.gram[order][:, order]
+    tableau[0, 0], tableau[1:, 1:] = total, design.predictors.gram.take(order, 0).take(order, 1)
     tableau[0, 1:] = tableau[1:, 0] = design.scores[order]
     root = np.empty((1 + space.full_rank, places, places))
     for side, entering in zip(root, (range(places, len(tableau)), range(1, places)), strict=False):
         for j in entering:
             sweep(tableau, j)
         side[:] = tableau[:places, :places]
-    chosen = best_subset(root, space.owners, space.needs, scoring, 1e-13 * total)
+    chosen = finish(best_subset(root, space.owners, space.needs, scoring, 1e-13 * total), tick)
     return space.members[chosen[space.owners[1:]]]
 
 
@@ -213,7 +215,9 @@ def _search_likelihood(design: Design, space: _Space, k: float, tick: Tick) -> B
         nonlocal lowest, best
         inside = columns(chosen)
         size = int(inside.sum() - kept.sum())
-        if size > space.room or not (space.full_rank or _has_full_rank(predictors, inside)):
+        if size > space.room:
+            return
+        if not (space.full_rank or _is_independent(predictors, np.flatnonzero(inside).tolist())):
             return
         deviance, coef = fit_likelihood(design, inside, start)
         tick(1)
@@ -231,7 +235,3 @@ def _search_likelihood(design: Design, space: _Space, k: float, tick: Tick) -> B
     visit((), null)
     design.refit(np.flatnonzero(best))  # raises if the winner is separated, and names the columns
     return best
-
-
-def _has_full_rank(predictors: Predictors, inside: BoolArray) -> bool:
-    return bool((independent(predictors, np.flatnonzero(inside).tolist()) == inside).all())

@@ -14,6 +14,7 @@ import numpy as np
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.checks import check_choice, check_positive
 from psi_edu.design import Design, Predictors, Term
+from psi_edu.design.values import listing
 from psi_edu.rules.noise_level import estimate_noise
 from psi_edu.solvers.glm import SeparationError, fit_glm
 
@@ -42,6 +43,11 @@ class Candidates:
         """The size of the largest model that has `count` of the terms; by default, all."""
         return self._largest_sizes[-1 if count is None else min(count, len(self.terms))]
 
+    @property
+    def columns(self) -> list[int]:
+        """The kept columns, and then those of the terms."""
+        return [*self.kept.nonzero()[0].tolist(), *self.packed[0].tolist()]
+
     @cached_property
     def packed(self) -> tuple[IntArray, IntArray, IntArray]:
         """The columns term by term, where each term starts among them, and (term, parent) pairs."""
@@ -63,7 +69,7 @@ def find_candidates(
 def _find_candidates(
     predictors: Predictors, keep: Iterable[Hashable], group_factors: bool
 ) -> Candidates:
-    terms = predictors.terms if group_factors else _single_columns(predictors)
+    terms = tuple(predictors.terms) if group_factors else _single_columns(predictors)
     if not (keep or predictors.constant.any() or any(term.parents for term in terms)):
         return Candidates(terms, np.zeros(predictors.p, bool), ())
     wanted = set(predictors.locate(keep, "keep").tolist())
@@ -100,8 +106,7 @@ def _single_columns(predictors: Predictors) -> tuple[Term, ...]:
 def left_out(predictors: Predictors, useless: BoolArray) -> tuple[str, ...]:
     """A note on the columns that cannot be in a model, if there are any."""
     names = predictors.names(np.flatnonzero(useless))
-    listed = ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-    return (f"Left out as constant or collinear: {listed}.",) if names else ()
+    return (f"Left out as constant or collinear: {listing(names, 8)}.",) if names else ()
 
 
 def columns_for(predictors: Predictors, room: int) -> Columns:
@@ -117,15 +122,10 @@ def independent(predictors: Predictors, order: list[int]) -> BoolArray:
     taken = np.zeros(predictors.p, bool)
     if not order:
         return taken
-    from psi_edu.solvers.basis import add, become, empty_basis
-    from psi_edu.solvers.interrupts import interruptible
+    from psi_edu.solvers.basis import add_in_turn
 
-    room, taken[order] = min(len(order), predictors.n), True
-    basis = empty_basis(columns_for(predictors, room), np.zeros((2, predictors.p)), room)
-    interruptible(become)(basis, taken)
-    if basis.size[0] < len(order):  # only then does the order matter
-        basis.size[0] = 0
-        taken[order] = [add(basis, j) for j in order]
+    room = min(len(order), predictors.n)
+    add_in_turn(*columns_for(predictors, room), np.array(order, np.intp), room, taken)
     return taken
 
 

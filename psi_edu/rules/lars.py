@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +14,7 @@ from psi_edu.checks import check_count
 from psi_edu.design import Design
 from psi_edu.pivots import IntervalUnion
 from psi_edu.pivots.intervals import REAL_LINE
+from psi_edu.progress import counter
 from psi_edu.rules.base import Fit, Rule
 from psi_edu.rules.candidates import columns_for
 from psi_edu.rules.events import Event, Line
@@ -85,6 +86,8 @@ class Lars(Rule):
     ----------
     steps : int
         The number of columns to select.
+    progress : bool
+        Show a bar once the path has taken two seconds.
 
     Examples
     --------
@@ -99,11 +102,16 @@ class Lars(Rule):
     """
 
     steps: int
+    _: KW_ONLY
+    progress: bool = True
+
+    is_random = False
 
     def __post_init__(self) -> None:
         check_count(self.steps, "steps")
 
     def fit(self, design: Design, rng: np.random.Generator) -> LarsFit:
+        from psi_edu.solvers.interrupts import finish
         from psi_edu.solvers.lars import run
 
         if not design.gaussian:
@@ -111,7 +119,9 @@ class Lars(Rule):
         predictors = design.predictors
         steps = min(int(self.steps), predictors.p, predictors.n - predictors.intercept)
         scores = np.array([design.scores, 0 * design.scores, ~predictors.constant])
-        entries, signs, knots, turns = run(columns_for(predictors, steps), scores, steps).T
+        with counter("stepping", progress=self.progress, total=steps) as tick:
+            log = finish(run(columns_for(predictors, steps), scores, steps), tick)
+        entries, signs, knots, turns = log.T
         entered = entries[:-1].astype(np.intp)
         short = (f"The path ends after {len(entered)} steps.",) if len(entered) < self.steps else ()
         return LarsFit(

@@ -78,7 +78,7 @@ class Stepwise(Rule):
     sigma : float, optional
         The noise level in Cp. By default it is estimated from the full model.
     progress : bool
-        Show a bar once a logistic or Poisson search has taken two seconds.
+        Show a bar once the search has taken two seconds.
 
     Examples
     --------
@@ -104,6 +104,8 @@ class Stepwise(Rule):
     sigma: float | None = None
     progress: bool = True
 
+    is_random = False
+
     def __post_init__(self) -> None:
         check_criterion(self.criterion, self.penalty, self.sigma)
         check_choice(self.direction, "direction", ("forward", "backward", "both"))
@@ -128,12 +130,15 @@ class Stepwise(Rule):
         return self.direction == "backward" or self.start == "full"
 
     def fit(self, design: Design, rng: np.random.Generator) -> StepsFit:
+        from psi_edu.solvers.interrupts import finish
         from psi_edu.solvers.stepwise import run
 
         plan = self.plan(design)
         if design.gaussian:
             y = design.centered
-            inside, log = run(plan.menu, plan.criterion, design.scores, y.dot(y) / len(y))
+            search = run(plan.menu, plan.criterion, design.scores, y.dot(y) / len(y))
+            with counter("stepping", progress=self.progress) as tick:
+                inside, log = finish(search, tick)
         else:
             with counter("fitting models", progress=self.progress) as tick:
                 inside, log = _search_likelihood(design, plan.menu, plan.criterion, tick)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
-from psi_edu.solvers.interrupts import heed_interrupt
+from psi_edu.solvers.interrupts import heed_interrupt, interruptible
 
 # A column is collinear with a model that leaves less than this share of its sum of squares.
 COLLINEAR = 1e-10
@@ -89,6 +89,18 @@ def add(basis: Basis, j: int) -> bool:
         weights[m, k], weights[k, m] = -scale * product(weights, m, overlap, 0, k), 0.0
     weights[k, k], members[k], size[0] = scale, j, k + 1
     return True
+
+
+@interruptible
+@njit(cache=True)
+def add_in_turn(
+    values: FloatArray, gram: FloatArray, order: IntArray, room: int, taken: BoolArray
+) -> None:
+    """Offer the columns in `order` to an empty model, and mark in `taken` those that enter."""
+    basis = empty_basis(Columns(values, gram), np.zeros((2, len(taken))), room)
+    for j in order:
+        heed_interrupt()
+        taken[j] |= add(basis, j)
 
 
 @njit(cache=True)

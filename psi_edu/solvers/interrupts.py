@@ -1,10 +1,15 @@
-"""Ctrl-C for compiled searches whose length is not known in advance."""
+"""Ctrl-C and progress for compiled searches whose length is not known in advance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from numba import njit, types
+
+from psi_edu.progress import Tick
+
+# A search reports to its bar after about this many multiplications: a tenth of a second.
+STINT = 10**8
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -30,3 +35,11 @@ def interruptible(compiled: Callable[Arguments, Answer]) -> Callable[Arguments, 
             raise KeyboardInterrupt from None
 
     return call
+
+
+@interruptible
+def finish(search: Iterable[tuple[int, Answer]], tick: Tick) -> Answer:
+    """Run a search that yields the steps it has just made and its answer so far, to the end."""
+    for steps, answer in search:  # noqa: B007
+        tick(steps)
+    return answer

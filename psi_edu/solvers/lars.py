@@ -6,21 +6,23 @@ its product with the equiangular vector. It joins where that reaches ±λ, at th
 |c_j| / (1 ∓ e_j). The largest knot comes first, so each step compares straight lines in z.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba import njit
 
 from psi_edu.arrays import FloatArray, IntArray
 from psi_edu.solvers.basis import COLLINEAR, Basis, Columns, add, empty_basis
-from psi_edu.solvers.interrupts import heed_interrupt, interruptible
+from psi_edu.solvers.interrupts import STINT, heed_interrupt, interruptible
 from psi_edu.solvers.stepwise import HANDICAP, next_nudge
 
 _SQUARE, _SCORE, _RATE, _ANGLE = range(4)
 
 
 @njit(cache=True)
-def _start(scores: FloatArray, steps: int) -> FloatArray:
-    """Space for the state before each step: each column's residual square, c, its rate, and e."""
-    states = np.empty((steps + 1, 4, scores.shape[1]))
+def _start(scores: FloatArray, count: int) -> FloatArray:
+    """Space for the last `count` states: each column's residual square, c, its rate, and e."""
+    states = np.empty((count, 4, scores.shape[1]))
     for j in range(scores.shape[1]):
         states[0, _SQUARE, j], states[0, _ANGLE, j] = scores[2, j], 0.0
         states[0, _SCORE, j], states[0, _RATE, j] = scores[0, j], scores[1, j]
@@ -32,7 +34,7 @@ def _enter(basis: Basis, states: FloatArray, step: int, j: int, sign: float, noi
     """Make the state after column j enters. Returns the change in the equiangular vector."""
     basis.size[0] = step
     add(basis, j)
-    row, old, new = basis.rows[step], states[step], states[step + 1]
+    row, old, new = basis.rows[step], states[step % len(states)], states[(step + 1) % len(states)]
     y, d, turn = row[-2], row[-1], (sign - old[_ANGLE, j]) / row[j]
     for i in range(old.shape[1]):
         new[_SQUARE, i] = old[_SQUARE, i] - row[i] * row[i]
@@ -44,45 +46,61 @@ def _enter(basis: Basis, states: FloatArray, step: int, j: int, sign: float, noi
 
 
 @njit(cache=True, error_model="numpy")
-def _next_knot(state: FloatArray, z: float) -> tuple[int, float, float, float]:
-    """The column that joins next at z, its sign and knot, and the z up to which it does."""
-    p = state.shape[1]
-    best, best_sign, knot, height, slope, until = -1, 0.0, -1.0, 0.0, 0.0, np.inf
-    for overtaking in range(2):
-        for j in range(p):
-            for side in range(2 if state[_SQUARE, j] > 2 * COLLINEAR else 0):
-                sign = 1.0 - 2 * side
-                closing = 1 - sign * state[_ANGLE, j]
-                if closing <= 0:
-                    continue
-                weight = sign * (1 - HANDICAP * j / p) / closing
-                a, b = weight * state[_SCORE, j], weight * state[_RATE, j]
-                if not overtaking and a + b * z > knot:
-                    best, best_sign, knot, height, slope = j, sign, a + b * z, a, b
-                elif overtaking and b > slope:
-                    until = min(until, max((height - a) / (b - slope), z))
-    return best, best_sign, knot / (1 - HANDICAP * best / p), until
+def _knot_line(state: FloatArray, j: int, sign: float) -> tuple[float, float]:
+    """The height and slope in z of the knot at which column j would join with this sign."""
+    closing = 1 - sign * state[_ANGLE, j]
+    weight = sign * (1 - HANDICAP * j / state.shape[1]) / closing
+    can_join = (closing > 0) & (state[_SQUARE, j] > 2 * COLLINEAR)
+    return (weight * state[_SCORE, j], weight * state[_RATE, j]) if can_join else (-np.inf, 0.0)
 
 
-@interruptible
+@njit(cache=True, error_model="numpy")
+def _next_knot(state: FloatArray, z: float) -> tuple[int, float, float]:
+    """The column that joins next at z, with its sign and knot."""
+    best, best_sign, knot = -1, 0.0, -1.0
+    for j in range(state.shape[1]):
+        # Few columns come near the best so far, and the rest are passed over without a division.
+        size = abs(state[_SCORE, j] + state[_RATE, j] * z)
+        if knot <= 0 or size >= 0.99 * knot * (1 - abs(state[_ANGLE, j])):
+            for sign in (1.0, -1.0):
+                height, slope = _knot_line(state, j, sign)
+                if height + slope * z > knot:
+                    best, best_sign, knot = j, sign, height + slope * z
+    return best, best_sign, knot / (1 - HANDICAP * best / state.shape[1])
+
+
+@njit(cache=True, error_model="numpy")
+def _overtaken(state: FloatArray, best: int, best_sign: float, z: float) -> float:
+    """Where, from z onward, another knot first rises above that of column `best`."""
+    height, slope = _knot_line(state, best, best_sign) if best >= 0 else (0.0, 0.0)
+    until = np.inf
+    for j in range(state.shape[1]):
+        for sign in (1.0, -1.0):
+            a, b = _knot_line(state, j, sign)
+            if b > slope:
+                until = min(until, max((height - a) / (b - slope), z))
+    return until
+
+
 @njit(cache=True)
-def run(columns: Columns, scores: FloatArray, steps: int) -> FloatArray:
-    """The column, sign, knot and turn of each step, and of the one that would follow.
+def run(columns: Columns, scores: FloatArray, steps: int) -> Iterator[tuple[int, FloatArray]]:
+    """The column, sign, knot and turn of each step, and of the one that would follow; see `finish`.
 
     The rows of `scores` hold each column's product with y, with d (here zero) and with itself.
     The path ends early, with a knot of 0, if no column is left or nothing is left to explain.
     """
-    basis, states = empty_basis(columns, scores, steps), _start(scores, steps)
-    log = np.zeros((steps + 1, 4))
+    basis, states = empty_basis(columns, scores, steps), _start(scores, 2)
+    log, stint = np.zeros((steps + 1, 4)), 1 + STINT // (1 + columns.values.size)
     for step in range(steps + 1):
-        heed_interrupt()
-        j, sign, knot, _ = _next_knot(states[step], 0.0)
+        j, sign, knot = _next_knot(states[step % 2], 0.0)
         if j < 0 or knot <= 1e-12 * log[0, 2]:
-            return log[: step + 1]
+            break
         log[step, 0], log[step, 1], log[step, 2] = j, sign, knot
         if step < steps:
             log[step, 3] = _enter(basis, states, step, j, sign, 0.0)
-    return log
+            if (step + 1) % stint == 0:
+                yield stint, log
+    yield step % stint, log[: step + 1]
 
 
 @interruptible
@@ -96,7 +114,7 @@ def trace(
     which d is as long as y.
     """
     steps, noise = len(entries), 0.0
-    basis, states = empty_basis(columns, scores, steps), _start(scores, steps)
+    basis, states = empty_basis(columns, scores, steps), _start(scores, steps + 1)
     wanted, holds = np.zeros(scores.shape[1], np.intp), np.empty(steps)
     for step in range(steps):
         wanted[entries[step]] = step + 1
@@ -108,7 +126,8 @@ def trace(
     while z < np.inf:
         heed_interrupt()
         # The steps before this one still stand; each `holds` until it or an earlier one changes.
-        j, sign, _, until = _next_knot(states[step], z + nudge)
+        j, sign, _ = _next_knot(states[step], z + nudge)
+        until = _overtaken(states[step], j, sign, z + nudge)
         until = holds[step] = min(until, holds[step - 1]) if step else until
         on_course = j >= 0 and wanted[j] > 0
         if len(signs):

@@ -6,6 +6,7 @@ is a single run, on a line with no direction. The quadratics of each model are r
 neighbouring runs pass through mostly the same models.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numba import njit
 
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.solvers.basis import Basis, become, empty_basis
-from psi_edu.solvers.interrupts import heed_interrupt, interruptible
+from psi_edu.solvers.interrupts import STINT, heed_interrupt, interruptible
 from psi_edu.solvers.moves import Menu, survey
 
 # Moves that are equally good, such as two copies of a column, must not be told apart by rounding.
@@ -230,25 +231,28 @@ def _search(
     return menu.max_steps, until
 
 
-@interruptible
 @njit(cache=True)
 def run(
     menu: Menu, criterion: Criterion, scores: FloatArray, mean_square: float
-) -> tuple[BoolArray, FloatArray]:
-    """Search once. Returns the model, and for each move the RSS / n before, the term and growth."""
+) -> Iterator[tuple[int, tuple[BoolArray, FloatArray]]]:
+    """The model, and for each move the RSS / n before, the term and growth; see `finish`."""
+    columns, members, bounds, needs, start, may_add, may_drop, max_steps, room = menu
     p, total = len(scores), np.zeros(3)
     both, total[0] = np.zeros((2, p)), mean_square
     for j in range(p):
         both[0, j] = scores[j]
-    basis, memory = (
-        empty_basis(menu.columns, both, menu.room),
-        new_memory(1, len(menu.bounds) - 1, p),
-    )
-    anywhere = Goal(np.empty(0, np.bool_), np.empty(0, np.intp), False)
-    inside, log = np.empty(p, np.bool_), np.empty((menu.max_steps, 3))
-    where = (0.0, 1.0, 0.0, 0.0)
-    steps, _ = _search(menu, criterion, basis, total, memory, anywhere, where, inside, log)
-    return inside, log[:steps]
+    basis, memory = empty_basis(columns, both, room), new_memory(1, len(bounds) - 1, p)
+    goal = Goal(np.empty(0, np.bool_), np.empty(0, np.intp), False)  # none: any model will do
+    inside, log = np.empty(p, np.bool_), np.empty((max_steps, 3))
+    where, done, stint = (0.0, 1.0, 0.0, 0.0), 0, 1 + STINT // (1 + columns.values.size)
+    while True:
+        most, memory.keys[0] = min(stint, max_steps - done), 0
+        leg = Menu(columns, members, bounds, needs, start, may_add, may_drop, most, room)
+        steps, _ = _search(leg, criterion, basis, total, memory, goal, where, inside, log[done:])
+        done, start = done + steps, inside
+        yield steps, (inside, log[:done])
+        if steps < stint:
+            return
 
 
 @interruptible

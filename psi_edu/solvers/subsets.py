@@ -6,12 +6,14 @@ lower one is for the model without any of those columns, and the upper one for t
 A model in between that lacks d of them fits worse than the upper by at least `_loss_bounds`[d].
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba import njit
 
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.solvers.basis import COLLINEAR
-from psi_edu.solvers.interrupts import heed_interrupt, interruptible
+from psi_edu.solvers.interrupts import STINT, heed_interrupt
 
 _LOWER, _UPPER = 0, 1
 _BETTER = 1 - 1e-10  # a model must win by this factor, or rounding would choose between equals
@@ -137,16 +139,15 @@ def _room_needed(terms: IntArray, needs: IntArray) -> IntArray:
     return needed
 
 
-@interruptible
 @njit(cache=True)
 def best_subset(
     root: FloatArray, terms: IntArray, needs: IntArray, scoring: FloatArray, floor: float
-) -> BoolArray:
+) -> Iterator[tuple[int, BoolArray]]:
     """Which terms minimise ``scoring[k, 0] * max(RSS, floor) + scoring[k, 1]``, with k columns.
 
     `root` holds the lower tableau and, if the columns are independent, the upper one. `terms`
     gives the term at each place, in increasing order, and `needs` the (term, main effect) pairs.
-    `scoring` ends at the largest size allowed.
+    `scoring` ends at the largest size allowed. The answer is yielded for `finish`.
     """
     room, places, total = len(scoring) - 1, len(terms), terms[-1] + 1
     nodes, work = np.empty((room + 1, len(root), places, places)), np.empty((3, places))
@@ -157,8 +158,12 @@ def best_subset(
     _copy(root, nodes[0], places - 1)
     stack[0, 0], stack[0, 1], stack[0, 2] = places - 1, 0, -1  # count, size, term last included
     depth, lowest = 0, scoring[0, 0] * max(root[_LOWER, 0, 0], floor) + scoring[0, 1]
+    visited, stint = 0, 1 + STINT // places**2
     while depth >= 0:
         heed_interrupt()
+        if (visited := visited + 1) == stint:
+            yield visited, best
+            visited = 0
         node, count, size = nodes[depth], stack[depth, 0], stack[depth, 1]
         left = room - size
         side = _UPPER if len(root) > 1 and left > 2 else _LOWER  # bounds cost more than two levels
@@ -191,4 +196,4 @@ def best_subset(
             if needs[pair, 1] == stack[depth, 2]:
                 needed[needs[pair, 0]] += places if done else -places
         depth -= done
-    return best
+    yield visited, best
