@@ -6,7 +6,6 @@ The work is done on a copy under book/_build, so no stored notebook changes.
 from __future__ import annotations
 
 import argparse
-import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,6 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-import yaml
 from joblib import Parallel, delayed
 from nbclient.exceptions import CellExecutionError
 
@@ -62,34 +60,9 @@ def rerun(page: Page) -> None:
     print(f"Ran {page}", flush=True)
 
 
-def drop_missing_pages() -> None:
-    """Cut the copy's table of contents, and its links, down to the pages that exist."""
-    book = _COPY / "book"
-
-    def exists(file: str) -> bool:
-        folder = _COPY if file.startswith("exercises/") else book
-        return any((folder / f"{file}{suffix}").exists() for suffix in (".ipynb", ".md"))
-
-    toc = yaml.safe_load((book / "_toc.yml").read_text(encoding="utf-8"))
-    for part in toc["parts"]:
-        part["chapters"] = [
-            entry if all(exists(s["file"]) for s in entry.get("sections", [])) else {"file": file}
-            for entry in part["chapters"]
-            if exists(file := entry["file"])
-        ]
-    toc["parts"] = [part for part in toc["parts"] if part["chapters"]]
-    (book / "_toc.yml").write_text(yaml.safe_dump(toc), encoding="utf-8")
-
-    link = re.compile(r"\[([^][]*)\]\((?:\.\./)*(?:book/)?([\w/]+)\.(?:ipynb|md)\)")
-    for path in [*_COPY.rglob("*.md"), *_COPY.rglob("*.ipynb")]:
-        text = link.sub(lambda m: m[0] if exists(m[2]) else m[1], path.read_text(encoding="utf-8"))
-        path.write_text(text, encoding="utf-8")
-
-
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stored", action="store_true", help="use the stored outputs")
-    parser.add_argument("--draft", action="store_true", help="leave out pages not yet written")
     options = parser.parse_args(arguments)
     fetch_mathjax()
     copy_sources()
@@ -97,8 +70,6 @@ def main(arguments: list[str] | None = None) -> int:
         # Threads will do: each only waits for its own kernel.
         Parallel(n_jobs=-1, prefer="threads")(map(delayed(rerun), all_pages()))
     published.write(_COPY)
-    if options.draft:
-        drop_missing_pages()
     builder = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     flags = ["--warningiserror", "--keep-going", "--quiet", "--path-output", str(BUILD.parent)]
     return subprocess.run([*builder, str(_COPY / "book"), *flags], cwd=ROOT).returncode
