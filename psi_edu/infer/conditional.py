@@ -107,8 +107,7 @@ def conditional(
         **describe(sel, event, noise, _long_intervals(sel, rows, level)),
     )
     result = add_factor_tests(result, event, slopes)
-    known = noise.sigma if noise.df is None else None
-    return add_nonselected(result, sel.design, nonselected, sigma=known)
+    return add_nonselected(result, sel.design, nonselected, sigma=noise.known)
 
 
 def selection_event(sel: Selection, on: str) -> tuple[Selection, Event]:
@@ -124,13 +123,9 @@ def selection_event(sel: Selection, on: str) -> tuple[Selection, Event]:
 
 def noise_for(sel: Selection, sigma: Sigma) -> Noise:
     """The noise level of the Gaussian problem that `selection_event` returns."""
-    if not sel.design.gaussian:
-        if sigma is not None:
-            raise ValueError("sigma= applies only to a Gaussian response.")
-        if sel.design.family.name == "poisson" and len(sel.active):
-            return count_noise(sel.design, sel.active)
-        return Noise(1.0, None, f"set by the {sel.design.family.name} family.")
-    if sigma is None and not len(sel.active):
+    if sigma is None and len(sel.active) and sel.design.family.name == "poisson":
+        return count_noise(sel.design, sel.active)
+    if sigma is None and not len(sel.active) and sel.design.gaussian:
         return Noise(np.nan, None, "not needed.")
     return estimate_noise(sel.design, sigma)
 

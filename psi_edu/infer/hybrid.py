@@ -98,8 +98,7 @@ def hybrid(
         **rows,
         **fields,
     )
-    known = noise.sigma if noise.df is None else None
-    return add_nonselected(result, sel.design, nonselected, sigma=known)
+    return add_nonselected(result, sel.design, nonselected, sigma=noise.known)
 
 
 def _fixed_rows(

@@ -159,11 +159,7 @@ def _penalized_fit(sel: Selection) -> PenalizedFit:
 
 
 def _noise(design: Design, fit: PenalizedFit, mean: FloatArray, sigma: Sigma) -> Noise:
-    if not design.gaussian:
-        if sigma is not None:
-            raise ValueError("sigma= applies only to a Gaussian response.")
-        return Noise(1.0, None, f"set by the {design.family.name} family.")
-    if sigma is not None:
+    if sigma is not None or not design.gaussian:
         return estimate_noise(design, sigma)
     residual, df = design.y - mean, len(mean) - len(fit.active)
     saturated = df <= design.predictors.intercept

@@ -100,8 +100,7 @@ def posi(
     noise, estimate, std_error = _fit(sel.design, sel.active, sigma)
     constant = constant_for(sel.design, universe, noise.df, level, rng, progress)
     result = _result(sel, constant, noise, estimate, std_error, notes)
-    known = noise.sigma if noise.df is None else None
-    result = add_nonselected(result, sel.design, nonselected, sigma=known)
+    result = add_nonselected(result, sel.design, nonselected, sigma=noise.known)
     return replace(result, rule=None) if by_eye else result
 
 
@@ -138,11 +137,9 @@ def _result(
 def _fit(design: Design, model: IntArray, sigma: Sigma) -> tuple[Noise, FloatArray, FloatArray]:
     """The noise level, the slopes and their standard errors."""
     fit, predictors = design.refit(model), design.predictors
+    noise = estimate_noise(design, sigma, min_df=1)
     if design.gaussian:
-        noise = estimate_noise(design, sigma, min_df=1)
         return noise, fit.slopes, noise.sigma * fit.unit_errors
-    if sigma is not None:
-        raise ValueError("sigma= applies only to a Gaussian response.")
     df = predictors.n - predictors.p - predictors.intercept
     if df < 1:
         raise ValueError(

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from psi_edu.arrays import Seed
-from psi_edu.checks import as_generator, check_count, check_positive
+from psi_edu.checks import as_generator, check_count, check_positive, check_shape
 from psi_edu.design import Design
 from psi_edu.progress import track
 
@@ -26,12 +26,22 @@ class Noise:
     source: str
     exact: bool = True
 
+    @property
+    def known(self) -> float | None:
+        """σ if it is treated as known, and None if it has degrees of freedom."""
+        return self.sigma if self.df is None else None
+
 
 def estimate_noise(design: Design, sigma: Sigma, *, min_df: int = 2) -> Noise:
     """The given σ; the full model's estimate, for None; or the lasso's estimate, for "cv".
 
-    The full model must leave `min_df` degrees of freedom. The truncated t needs two.
+    The full model must leave `min_df` degrees of freedom. The truncated t needs two. Outside the
+    Gaussian family, σ is 1.
     """
+    if not design.gaussian:
+        if sigma is not None:
+            raise ValueError("sigma= applies only to a Gaussian response.")
+        return Noise(1.0, None, f"set by the {design.family.name} family.")
     if sigma is None:
         return _from_full_model(design, min_df)
     if isinstance(sigma, str) and sigma == "cv":
@@ -127,7 +137,8 @@ def noise_level_lambda(
     predictors, generator = build_predictors(X), as_generator(rng)
     # Z.T @ noise has the law of R.T @ noise, which needs no more draws than there are columns.
     R = triangular_factor(predictors.Z, np.arange(predictors.p))
-    blocks = np.diff([*range(0, check_count(n_draws, "n_draws"), 500), n_draws])
+    check_shape(check_count(n_draws, "n_draws"), "n_draws")
+    blocks = np.diff([*range(0, n_draws, 500), n_draws])
     total = sum(
         np.abs(generator.standard_normal((block, len(R))) @ R).max(axis=1).sum()
         for block in track(blocks, "drawing noise", progress=progress)
