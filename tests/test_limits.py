@@ -86,6 +86,7 @@ TOO_LARGE = {
     "tables": lambda: theory.two_by_two(HUGE, 5),
     "configurations": lambda: theory.LocationModel(stats.norm()).selection_probability(0, HUGE),
     "winners": lambda: winners.sample_winners([0, 1], HUGE, model="conditional"),
+    "penalties": lambda: psi.CV(grid=HUGE),
     "looks": lambda: sequential.pocock(HUGE),
     "runs": lambda: sequential.repeated_test(3).simulate(0, HUGE),
     "paths": lambda: sequential.running_means(0, 10**5, 10**5),

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 # cannot decide the curve.
 _LARGEST_LOGIT = math.log((1 - 1e-5) / 1e-5)
 _BLOCK_ROWS = 1024
+_MOST_PENALTIES = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +81,13 @@ class CV(ShortRepr):
             object.__setattr__(self, "grid", tuple(sorted(values, reverse=True)))
         elif self.grid is not None:
             name = "grid, unless it lists the penalties,"
-            object.__setattr__(self, "grid", check_count(self.grid, name, minimum=2))
+            size = check_count(self.grid, name, minimum=2)
+            if size > _MOST_PENALTIES:
+                raise ValueError(
+                    f"grid asks for {size:,} penalties, whose fits are too many to hold. Keep it "
+                    f"to {_MOST_PENALTIES:,} or fewer."
+                )
+            object.__setattr__(self, "grid", size)
 
     def assign(self, design: Design, rows: IntArray | None, rng: np.random.Generator) -> IntArray:
         """The fold, from 0 up, of each of `rows` (None for all). Copies of a row share a fold."""

@@ -42,8 +42,9 @@ class Objective:
         wide = fits > 1 and predictors.p > max(predictors.n, 300)
         single = Z.astype(np.float32) if wide else None
         if not design.gaussian:
-            # This raises if the unpenalised part alone separates the outcome.
-            design.refit(((self.factors == 0) & ~predictors.constant).nonzero()[0])
+            free = ((self.factors == 0) & ~predictors.constant).nonzero()[0]
+            if len(free) or design.y.min() == design.y.max():
+                design.refit(free)  # raises if the unpenalised part alone separates the outcome
             return Sample(
                 Z, design.y, family, intercept, design.y_center, design.scores, single=single
             )

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.checks import check_positive
+from psi_edu.checks import check_flag, check_positive
 from psi_edu.design import Design, Predictors
 from psi_edu.rules.base import Fit, Rule
 from psi_edu.rules.cross_validation import CV, Curve
@@ -28,7 +28,7 @@ from psi_edu.rules.penalized_fit import PenalizedFit
 from psi_edu.solvers.penalties import LASSO, Penalty
 from psi_edu.solvers.sample import Sample
 
-__all__ = ["MCP", "SCAD", "ElasticNet", "Lasso", "Penalized", "PenalizedFit", "Ridge"]
+__all__ = ["MCP", "SCAD", "ElasticNet", "Lasso", "Penalized", "Ridge"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,8 +45,7 @@ class Penalized(Rule):
     def __post_init__(self) -> None:
         if not isinstance(self.lam, CV):
             object.__setattr__(self, "lam", check_positive(self.lam, "lam, unless it is a CV,"))
-        if not isinstance(self.standardize, (bool, np.bool_)):
-            raise ValueError(f"standardize must be True or False, not {self.standardize!r}.")
+        check_flag(self.standardize, "standardize")
         object.__setattr__(self, "penalty_factor", _checked_factors(self.penalty_factor))
 
     @abstractmethod

@@ -13,7 +13,7 @@ from psi_edu.checks import check_choice
 from psi_edu.design import Design
 from psi_edu.rules.base import Fit
 from psi_edu.rules.cross_validation import Curve
-from psi_edu.rules.objective import Objective
+from psi_edu.rules.objective import GRID_SIZE, Objective
 from psi_edu.solvers.penalties import Penalty
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class PenalizedFit(Fit):
         A fixed λ is shown among those of the default grid.
         """
         objective = self.objective(design)
-        sample = objective.sample(fits=100)
+        sample = objective.sample(fits=GRID_SIZE)
         if self.curve is None:
             grid = objective.grid(sample)
             above = grid[grid > self.lam]

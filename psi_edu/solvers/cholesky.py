@@ -61,8 +61,51 @@ def solve_lower(R: FloatArray, size: int, x: FloatArray) -> None:
 @inner
 def solve_upper(R: FloatArray, size: int, x: FloatArray) -> None:
     """Replace x by ``R⁻¹x``."""
-    for i in range(size - 1, -1, -1):
-        x[i] = (x[i] - dot(R, i, x, i + 1, size)) / R[i, i]
+    if size % 2:
+        x[size - 1] /= R[size - 1, size - 1]
+    # Each row waits for the one below, so taking two at a time halves the waiting.
+    for i in range(size - size % 2 - 1, 0, -2):
+        lower, upper = x[i], x[i - 1]
+        for k in range(np.uintp(i + 1), np.uintp(size)):
+            lower -= R[i, k] * x[k]
+            upper -= R[i - 1, k] * x[k]
+        x[i] = lower / R[i, i]
+        x[i - 1] = (upper - R[i - 1, i] * x[i]) / R[i - 1, i - 1]
+
+
+@inner
+def solve_shifted(R: FloatArray, size: int, shift: FloatArray, x: FloatArray, goal: float) -> bool:
+    """Replace x by ``(RᵀR + diag(shift))⁻¹x``, leaving no residual above `goal`.
+
+    This is the method of conjugate gradients, preconditioned by RᵀR. Each step lowers the
+    quadratic. Returns False if it stopped short, because a new factor would be cheaper.
+    """
+    work = np.zeros((4, size))
+    residual, solved, direction = work[0], work[1], work[2]
+    image = work[3]  # RᵀR times the direction, which never has to be multiplied out
+    for i in range(size):
+        residual[i], x[i] = x[i], 0.0
+    before = np.inf
+    for _ in range(4 + size // 25):
+        for i in range(size):
+            solved[i] = residual[i]
+        solve_lower(R, size, solved)
+        solve_upper(R, size, solved)
+        now, bend, unsettled = dot(work, 0, solved, 0, size), 0.0, 0
+        if now <= 0:
+            return True
+        for i in range(size):
+            direction[i] = solved[i] + now / before * direction[i]
+            image[i] = residual[i] + now / before * image[i]
+            bend += direction[i] * (image[i] + shift[i] * direction[i])
+        for i in range(size):
+            x[i] += now / bend * direction[i]
+            residual[i] -= now / bend * (image[i] + shift[i] * direction[i])
+            unsettled += abs(residual[i]) > goal
+        if not unsettled:
+            return True
+        before = now
+    return False
 
 
 @inner

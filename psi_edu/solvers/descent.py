@@ -11,11 +11,13 @@ Names shared by these functions:
 - ``gradient`` is ``scores − Hb``, the correlation of each column with the residual;
 - ``weights`` has the rows l1, l2 and curvature of `penalties.Weights`;
 - ``pieces`` is that of a `penalties.Penalty`;
-- ``R`` factors the equations of the columns listed in ``order``, and ``held[j]`` is the piece
-  that column j was on when it joined them, or −1 if it is not among them.
+- ``factor`` is (R, order, held, ridge). ``R`` factors the equations of the columns listed in
+  ``order``. ``held[j]`` is the piece that column j was on when it joined them, or −1 if it is not
+  among them, and ``ridge[j]`` is the ridge penalty that it then had.
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -27,9 +29,11 @@ from psi_edu.solvers.cholesky import (
     inner,
     remove,
     solve_lower,
+    solve_shifted,
     solve_upper,
 )
 
+Factor: TypeAlias = tuple[FloatArray, IntArray, IntArray, FloatArray]
 L1, L2, CURVATURE = 0, 1, 2
 END, LEVEL, BEND = 0, 1, 2
 # The conditions for a minimum must hold to this share of each column's penalty.
@@ -181,6 +185,27 @@ def advance(
 
 
 @inner
+def newton_step(
+    factor: Factor, size: int, lam: float, weights: FloatArray, step: FloatArray, goal: float
+) -> bool:
+    """Turn the excess in `step` into the step that cancels it; say if the factor is worth keeping.
+
+    An elastic net's equations change with λ. The old factor then guides a search, which leaves an
+    excess of up to `goal`.
+    """
+    R, order, _, ridge = factor
+    shift, shifted = np.empty(size), False
+    for i in range(size):
+        shift[i] = lam * weights[L2, order[i]] - ridge[order[i]]
+        shifted |= shift[i] != 0
+    if shifted:
+        return solve_shifted(R, size, shift, step, goal)
+    solve_lower(R, size, step)
+    solve_upper(R, size, step)
+    return True
+
+
+@inner
 def solve_active(
     H: FloatArray,
     excess: FloatArray,
@@ -188,10 +213,8 @@ def solve_active(
     lam: float,
     weights: FloatArray,
     pieces: FloatArray,
-    R: FloatArray,
-    order: IntArray,
-    held: IntArray,
-    step: FloatArray,
+    factor: Factor,
+    goal: float,
     bold: bool,
 ) -> bool:
     """Solve the equations of the nonzero coefficients, dropping any that reach an edge.
@@ -199,7 +222,8 @@ def solve_active(
     Returns False if the equations had no minimum, as when more columns are active than there
     are rows. The move is then along the direction that shows it, downhill to the nearest edge.
     """
-    size = count_held(held)
+    R, order, held, ridge = factor
+    size, step = count_held(held), np.empty(len(b))
     for place in range(size - 1, -1, -1):
         j = order[place]
         piece = piece_at(weights[CURVATURE, j] * abs(b[j]), lam * weights[L1, j], pieces)
@@ -211,10 +235,10 @@ def solve_active(
         if b[j] == 0 or held[j] >= 0:
             continue
         piece = piece_at(weights[CURVATURE, j] * abs(b[j]), lam * weights[L1, j], pieces)
-        diagonal = H[j, j] + lam * weights[L2, j] - weights[CURVATURE, j] * pieces[piece, BEND]
+        order[size], ridge[j] = j, lam * weights[L2, j]
+        diagonal = H[j, j] + ridge[j] - weights[CURVATURE, j] * pieces[piece, BEND]
         for i in range(size):
             step[i] = H[j, order[i]]
-        order[size] = j
         if not append(R, size, step, diagonal):
             solve_upper(R, size, step)
             step[size], gain = -1.0, 0.0
@@ -230,10 +254,11 @@ def solve_active(
     while True:
         for i in range(size):
             step[i] = remaining * excess[order[i]]
-        solve_lower(R, size, step)
-        solve_upper(R, size, step)
+        fresh = newton_step(factor, size, lam, weights, step, goal)
         gone, blocker = advance(b, step, 1.0, lam, weights, pieces, order, size, bold)
         if blocker < 0 or not bold:
+            for i in range(0 if fresh else size):
+                held[order[i]] = -1
             return blocker < 0
         release(R, order, held, size, blocker)
         remaining, size = remaining * (1 - gone), size - 1
@@ -242,6 +267,7 @@ def solve_active(
 @compiled
 def descend(
     H: FloatArray,
+    origin: FloatArray,
     scores: FloatArray,
     lams: FloatArray,
     weights: FloatArray,
@@ -249,18 +275,16 @@ def descend(
     slack: float,
     b: FloatArray,
     gradient: FloatArray,
-    R: FloatArray,
-    order: IntArray,
-    held: IntArray,
+    factor: Factor,
     path: FloatArray,
 ) -> int:
     """Minimise at each λ in turn, from `b` and its `gradient`, and write the minima to `path`.
 
-    The KKT conditions may fail by `slack` more than they otherwise could. Returns the number of
-    penalties at which the search converged.
+    `scores` is the gradient at `origin`. The KKT conditions may fail by `slack` more than they
+    otherwise could. Returns the number of penalties at which the search converged.
     """
-    m, convex = len(b), len(pieces) == 1
-    excess, step = np.empty(m), np.empty(m)
+    m, convex, held = len(b), len(pieces) == 1, factor[2]
+    excess = np.empty(m)
     for index in range(len(lams)):
         lam, solved, before, wait = lams[index], True, np.inf, 0
         for attempt in range(1, 2000 + 20 * m):
@@ -268,26 +292,28 @@ def descend(
             nonzero, zero = imbalance(gradient, b, lam, weights, pieces, excess)
             if nonzero <= allowed and zero <= allowed and solved:
                 break
-            # A factor made at another λ serves until it costs more in steps than a new one.
-            if nonzero > allowed and nonzero > before * min(count_held(held) / 2500, 0.3):
+            # A factor that has drifted from the equations serves until its steps gain too little.
+            if nonzero > allowed and nonzero > before * min(0.02 + count_held(held) / 2500, 0.3):
                 for j in range(m):
                     held[j] = -1
-            bold, before = convex or attempt > _TIMID_CYCLES, np.inf
+            bold, before, changed = convex or attempt > _TIMID_CYCLES, np.inf, False
             # Until the active columns are near balance, many others only seem to want in.
             if not convex or (solved and nonzero <= max(zero / 2, allowed)):
                 changed = cycle(H, gradient, b, lam, weights, pieces, allowed)
                 if not bold and (changed or attempt < wait):
                     continue
-            nonzero = imbalance(gradient, b, lam, weights, pieces, excess)[0]
-            if solve_active(H, excess, b, lam, weights, pieces, R, order, held, step, bold):
+                nonzero = imbalance(gradient, b, lam, weights, pieces, excess)[0]
+            # Many digits would be wasted on an active set that may yet change.
+            goal = max(allowed, nonzero / 100) if changed or attempt == 1 else allowed
+            if solve_active(H, excess, b, lam, weights, pieces, factor, goal, bold):
                 solved, before = True, nonzero if convex or attempt % 4 == 0 else np.inf
             else:
                 solved, wait = not convex, 2 * attempt
             for j in range(m):
                 gradient[j] = scores[j]
             for j in range(m):
-                if b[j] != 0:
-                    add_row(gradient, -b[j], H, j, 0, m)
+                if b[j] != origin[j]:
+                    add_row(gradient, origin[j] - b[j], H, j, 0, m)
         else:
             return index
         for j in range(m):

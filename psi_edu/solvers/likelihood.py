@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from psi_edu.arrays import FloatArray, IntArray
+from psi_edu.arrays import FloatArray
 from psi_edu.solvers.cholesky import add_row, compiled, dot, inner
-from psi_edu.solvers.descent import CURVATURE, descend, imbalance, rounding
+from psi_edu.solvers.descent import CURVATURE, Factor, descend, imbalance, rounding, solve_active
 
 ETA, MEAN, VARIANCE = 0, 1, 2
 
@@ -68,6 +68,29 @@ def step_length(fitted: FloatArray, change: FloatArray, promised: float, binomia
     return share
 
 
+@inner
+def move(
+    X: FloatArray,
+    binomial: bool,
+    fitted: FloatArray,
+    b: FloatArray,
+    proposal: FloatArray,
+    promised: float,
+) -> float:
+    """Take `b` and the linear predictor towards a proposal, and return what share of the way."""
+    m, n = X.shape
+    change = np.zeros(n, X.dtype)
+    for j in range(m):
+        if proposal[j] != b[j]:
+            add_row(change, X.dtype.type(proposal[j] - b[j]), X, j, 0, n)
+    share = step_length(fitted, change, promised, binomial)
+    for j in range(m):
+        b[j] = (1 - share) * b[j] + share * proposal[j]
+    for i in range(n):
+        fitted[ETA, i] += share * change[i]
+    return share
+
+
 @compiled
 def newton_steps(
     X: FloatArray,
@@ -81,9 +104,7 @@ def newton_steps(
     slack: float,
     b: FloatArray,
     gradient: FloatArray,
-    R: FloatArray,
-    order: IntArray,
-    held: IntArray,
+    factor: Factor,
     patience: float,
     steps: int,
     defect: FloatArray,
@@ -98,11 +119,11 @@ def newton_steps(
     `defect` comes in as a guess of how far the quadratic will misjudge the gradient at the
     minimum, and goes out as how far it did. From one λ to the next that changes little.
     """
-    m, n = X.shape
-    scores, proposal, predicted = np.empty(m), np.empty(m), np.empty(m)
-    change, before = np.empty(n, X.dtype), np.inf
+    m, convex = len(b), len(pieces) == 1
+    scores, proposal, predicted, excess = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
+    before = np.inf
     for step in range(steps):
-        nonzero, zero = imbalance(gradient, b, lam[0], weights, pieces, scores)
+        nonzero, zero = imbalance(gradient, b, lam[0], weights, pieces, excess)
         allowed = slack + 4 * rounding(H, b)
         reached = nonzero <= allowed and zero <= allowed
         if not (reached or nonzero + zero < patience * before):
@@ -110,26 +131,27 @@ def newton_steps(
         before, guessing = nonzero + zero, step == 0 and not reached
 
         for j in range(m):
-            proposal[j], predicted[j] = b[j], gradient[j] + guessing * defect[j]
-            scores[j] = predicted[j] + dot(H, j, b, 0, m)
+            proposal[j] = b[j]
+            scores[j] = predicted[j] = gradient[j] + guessing * defect[j]
         loose = max(slack, before) / 100
-        descend(H, scores, lam, weights, pieces, loose, proposal, predicted, R, order, held, result)
+        # If no column joins or leaves, one solve is the whole step, and it cancels the excess.
+        settled = convex and step > 0 and zero <= loose
+        if settled and solve_active(
+            H, excess, proposal, lam[0], weights, pieces, factor, loose, False
+        ):
+            for j in range(m):
+                result[0, j] = proposal[j]
+                predicted[j] -= excess[j] if b[j] != 0 else 0.0
+        else:
+            descend(H, b, scores, lam, weights, pieces, loose, proposal, predicted, factor, result)
         if reached:
             return True
 
         promised = 0.0
-        for i in range(n):
-            change[i] = 0.0
         for j in range(m):
-            if proposal[j] != b[j]:
-                add_row(change, X.dtype.type(proposal[j] - b[j]), X, j, 0, n)
-                promised += (proposal[j] - b[j]) * (gradient[j] - predicted[j])
-        share = step_length(fitted, change, promised, binomial)
-        for j in range(m):
-            b[j] = (1 - share) * b[j] + share * proposal[j]
-        for i in range(n):
-            fitted[ETA, i] += share * change[i]
-        evaluate(X, y, binomial, len(pieces) > 1, fitted, gradient, weights)
+            promised += (proposal[j] - b[j]) * (gradient[j] - predicted[j])
+        share = move(X, binomial, fitted, b, proposal, promised)
+        evaluate(X, y, binomial, not convex, fitted, gradient, weights)
         for j in range(m):
             defect[j] = defect[j] + gradient[j] - predicted[j] if share == 1 else 0.0
     return False

@@ -8,9 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from psi_edu.arrays import BoolArray, FloatArray, IntArray
+from psi_edu.arrays import FloatArray, IntArray
 from psi_edu.solvers.descent import TOLERANCE
-from psi_edu.solvers.families import GAUSSIAN, Family
 from psi_edu.solvers.penalties import LASSO, Penalty, Weights
 from psi_edu.solvers.ridge import ridge_path, row_space
 from psi_edu.solvers.sample import Sample
@@ -48,7 +47,9 @@ class Path:
 
     def predict(self, sample: Sample, rows: IntArray | None = None) -> FloatArray:
         """A row of linear predictors for each λ, on the sample's own rows or on the given ones."""
-        return self.intercepts[:, None] + self.coefs @ sample.columns(self.columns, rows)
+        used = self.coefs.any(axis=0)
+        columns = sample.columns(self.columns[used], rows)
+        return self.intercepts[:, None] + self.coefs[:, used] @ columns
 
     def head(self, count: int) -> Path:
         """The first fits."""
@@ -66,52 +67,22 @@ class Path:
         return self
 
 
-def penalized_path(
-    Z: FloatArray,
-    y: FloatArray,
-    lams: FloatArray,
-    *,
-    family: Family = GAUSSIAN,
-    intercept: bool = True,
-    penalty: Penalty = LASSO,
-    weights: Weights | None = None,
-) -> Path:
-    """Minimise loss/n + Σ penalty(b_j; λ) at each of a falling sequence of penalties.
-
-    Parameters
-    ----------
-    Z : ndarray
-        Columns of mean square 1, centred if there is an intercept, as `Predictors.Z` has them.
-    y, lams : ndarray
-        The response, and positive penalties from the largest down.
-    weights : Weights, optional
-        Each column's share of the penalty. The default gives them all the same, with no ridge.
-
-    Raises
-    ------
-    ConvergenceError
-        If a minimum is not reached.
-
-    Examples
-    --------
-    >>> Z = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
-    >>> penalized_path(Z, Z @ [3.0, 1.0], np.array([2.0, 0.5])).slopes.tolist()
-    [[1.0, 0.0], [2.5, 0.5]]
-    """
-    (n, p), lams = Z.shape, np.array(lams, float)
-    sample = Sample.of(np.asfortranarray(Z, float), np.array(y, float), family, intercept)
-    if sample.gaussian and Sample.gram_pays(n, p, len(lams)):
-        sample.gram = sample.Z.T @ sample.Z / n
-    weights = Weights(np.ones(p), np.zeros(p), np.ones(p)) if weights is None else weights
-    return solve_path(sample, lams, weights, penalty).require(lams)
-
-
 def solve_path(
     sample: Sample, lams: FloatArray, weights: Weights, penalty: Penalty, *, reported: float = 0.0
 ) -> Path:
-    """The fits at `lams`, with full accuracy in every family from `reported` down.
+    """Minimise loss/n + Σ penalty(b_j; λ) at each of a falling sequence of penalties.
 
-    The path ends early if the solver fails: see `Path.require`.
+    The fits have full accuracy in every family from `reported` down. The path ends early if the
+    solver fails: see `Path.require`.
+
+    Examples
+    --------
+    >>> from psi_edu.solvers.families import GAUSSIAN
+    >>> Z = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
+    >>> sample = Sample.of(Z, Z @ [3.0, 1.0], GAUSSIAN, intercept=True)
+    >>> even = Weights(l1=np.ones(2), l2=np.zeros(2), curvature=np.ones(2))
+    >>> solve_path(sample, np.array([2.0, 0.5]), even, LASSO).slopes.tolist()
+    [[1.0, 0.0], [2.5, 0.5]]
     """
     n, p = len(sample.y), len(sample.scores)
     if p and not np.count_nonzero(weights.l1):
@@ -150,12 +121,7 @@ class _Problem:
         weights = np.array(self.weights if len(columns) == p else self.weights.take(columns))
         if not sample.gaussian:
             return self._follow_likelihood(columns, lams, b, weights, start)
-        if sample.gram is not None and len(columns) == p:
-            gram = sample.gram
-        else:
-            X = sample.columns(columns)
-            gram = X @ X.T
-            gram /= len(sample.y)
+        gram = sample.gram_of(columns)
         solver = LeastSquares(gram, sample.scores[columns], b, weights, self.penalty)
         if start is not None:
             solver.factorize(gram, lams[0])
@@ -191,25 +157,31 @@ class _Problem:
         """A column of residuals for each fit."""
         return (self.sample.y - self.sample.family.mean(path.predict(self.sample))).T
 
-    def check(self, path: Path, per_weight: FloatArray) -> tuple[FloatArray, BoolArray]:
-        """For each fit, how hard each column presses to enter, and whether the fit stands.
+    def check(self, path: Path, per_weight: FloatArray) -> tuple[int, FloatArray]:
+        """How many fits stand before one that a column left out would change, and the pressures.
 
-        Single precision settles this, unless it comes within its error bound of the fit's own λ.
+        A column's pressure is the multiple of λ that would just keep it out. It is given at its
+        highest over the fits that do not stand, or else at the last fit. Single precision settles
+        the count, unless it comes within its error bound of the truth.
         """
         sample, residuals = self.sample, self.residuals(path)
-        sizes = np.abs(residuals).max(axis=0) + np.finfo(float).tiny
-        widest = np.max(per_weight if sample.scale is None else per_weight / sample.scale)
-        doubt = 3e-7 * len(sample.Z) * widest * sizes * (sample.single is not None)
+        sizes, widest = np.abs(residuals).max(axis=0), per_weight.max()
+        sizes[sizes == 0] = 1
+        bars = path.lams / (sizes * widest)
+        doubt = 0.0 if sample.single is None else 3e-7 * len(sample.Z)
+        if sample.scale is not None:
+            doubt *= np.max(per_weight / sample.scale) / widest
         for coarse in (True, False):
             pressures = sample.products(residuals / sizes, coarse=coarse).T
             np.abs(pressures, out=pressures)
-            pressures *= per_weight
+            pressures *= (per_weight / widest).astype(pressures.dtype)
             pressures[:, path.columns], inside = 0, pressures[:, path.columns]
-            excess = pressures.max(axis=1) * sizes - path.lams * (1 + TOLERANCE)
-            if (np.abs(excess) >= doubt).all():
+            excess = pressures.max(axis=1) - bars * (1 + TOLERANCE)
+            count = int(np.append(excess <= 0, False).argmin())
+            if (np.abs(excess[: count + 1]) >= doubt).all():
                 break
-        pressures[:, path.columns] = inside
-        return pressures, excess <= 0
+        pressures[:, path.columns], last = inside, min(count, len(bars) - 1)
+        return count, (pressures[last:] / bars[last:, None]).max(axis=0)
 
 
 def _in_batches(solver: LeastSquares, lams: FloatArray) -> FloatArray:
@@ -232,25 +204,26 @@ def _screened(problem: _Problem, lams: FloatArray) -> Iterator[Path]:
     per_weight = np.divide(1, l1, out=np.zeros(p), where=l1 > 0)
     pressure, active = np.abs(problem.sample.scores) * per_weight, l1 == 0
     start, reach, failures = None, 24, 0
+    # A lone fit begins with few columns: the strongest hide which of the others are needed.
+    room = _CANDIDATES if len(lams) > 1 else _CANDIDATES // 2
     while len(lams):
-        size = int(active.sum())
-        size = min(p, size + ((_CANDIDATES + size) << failures // 4))
         pressure[active] = np.inf
+        likely = 1 + int(np.count_nonzero(pressure > 0.75 * lams[-1]))  # the rest seldom enter
+        size = min(p, (likely if failures < 4 else p), int(active.sum()) + room)
         columns = np.sort(np.argpartition(pressure, p - size)[p - size :])
         stretch = problem.follow(columns, lams if size == p else lams[:reach], start)
         if size == p or not len(stretch.lams):
             yield stretch
             return
-        pressures, valid = problem.check(stretch, per_weight)
-        count = len(valid) if valid.all() else int(valid.argmin())
+        count, pressure = problem.check(stretch, per_weight)
         yield stretch.head(count)
 
-        last = min(count, len(valid) - 1)
-        start, pressure = _last(stretch.head(last + 1)), pressures[last]
+        start = _last(stretch.head(count + 1))
+        pressure *= start.lams[0]
         active = (start.slopes[0] != 0) | (l1 == 0)
         lams, failures = lams[count:], 0 if count else failures + 1
-        # A fit that is thrown away costs little under a convex penalty.
-        reach = 2 * reach if valid.all() else count + (6 if problem.penalty.convex else 2)
+        room = (_CANDIDATES + 2 * int(active.sum()) // 3) << failures // 4
+        reach = reach + reach // 2 if count == len(stretch.lams) else count + 3
 
 
 def _last(path: Path) -> Path:
@@ -260,6 +233,9 @@ def _last(path: Path) -> Path:
 
 
 def _join(stretches: list[Path], p: int) -> Path:
+    stretches = [stretch for stretch in stretches[:-1] if len(stretch.lams)] + stretches[-1:]
+    if len(stretches) == 1:
+        return stretches[0]
     used = [stretch.coefs.any(axis=0) for stretch in stretches]
     columns = np.unique(
         np.concatenate([s.columns[u] for s, u in zip(stretches, used, strict=True)])
@@ -283,9 +259,5 @@ def _ridge(sample: Sample, lams: FloatArray, weights: Weights, reported: float) 
         return Path(path.lams, path.intercepts, columns, back(path.slopes), p)
     if not sample.gaussian:
         return _Problem(sample, weights, LASSO, reported).follow(columns, lams)
-    gram = sample.gram
-    if gram is None:
-        X = sample.columns(columns)
-        gram = X @ X.T / n
-    coefs = ridge_path(gram, sample.scores, weights.l2, lams)
+    coefs = ridge_path(sample.gram_of(columns), sample.scores, weights.l2, lams)
     return Path(lams, np.full(len(lams), sample.y_center), columns, coefs, p)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigh, qr
+from scipy.linalg import cho_factor, cho_solve, eigh, qr
 
 from psi_edu.arrays import FloatArray
 
@@ -13,12 +13,13 @@ def ridge_path(
 ) -> FloatArray:
     """A row ``(gram + λ diag(l2))⁻¹ scores`` for each λ."""
     # A constant column is zero throughout. Any weight keeps its slope at zero.
-    weights = np.diag(np.where(gram.diagonal() == 0, 1 / lams[-1], l2))
-    base = gram + lams[-1] * weights
+    weights, base = np.where(gram.diagonal() == 0, 1 / lams[-1], l2), gram.copy()
+    base.flat[:: len(base) + 1] += lams[-1] * weights
     if len(lams) == 1:
-        return np.linalg.solve(base, scores)[None]
+        factor = cho_factor(base.T, lower=True, overwrite_a=True, check_finite=False)
+        return np.asarray(cho_solve(factor, scores, check_finite=False)[None])
     # Vᵀ base V is the identity and Vᵀ weights V is diagonal, even where some weights are zero.
-    values, V = eigh(weights, base, check_finite=False)
+    values, V = eigh(np.diag(weights), base, check_finite=False)
     return np.asarray((scores @ V / (1 + np.outer(lams - lams[-1], values))) @ V.T)
 
 

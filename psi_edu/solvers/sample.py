@@ -72,6 +72,16 @@ class Sample:
         gather(self.Z.T, chosen, rows, self.center, self.scale, block)
         return block
 
+    def gram_of(self, chosen: IntArray) -> FloatArray:
+        """The mean products of the chosen columns, which are in rising order."""
+        everything = len(chosen) == len(self.scores)
+        if everything and self.gram is not None:
+            return self.gram
+        X = self.Z.T if everything and self.rows is None else self.columns(chosen)
+        gram = X @ X.T
+        gram /= len(self.y)
+        return gram
+
     def products(self, residuals: FloatArray, *, coarse: bool = False) -> FloatArray:
         """The mean product of every column with a residual, or with each column of `residuals`.
 
@@ -82,9 +92,9 @@ class Sample:
         Z = self.single if coarse and self.single is not None else self.Z
         padded = np.zeros((len(Z), *residuals.shape[1:]), Z.dtype)
         padded[slice(None) if self.rows is None else self.rows] = residuals / len(self.y)
-        products = (Z.T @ padded).T.astype(float, order="C", copy=False)
+        products = padded.T @ Z
         if self.scale is not None:
-            products /= self.scale
+            products /= self.scale.astype(Z.dtype, copy=False)
         return products.T
 
     def without(self, out: IntArray, varying: FloatArray) -> Sample:
@@ -108,8 +118,7 @@ class Sample:
         )
         fold.scores, fold.single = fold.products(y - y_center), self.single
         if self.gram is not None and np.isfinite(variance[shaky]).any():
-            X = fold.columns(np.arange(len(scale)))
-            fold.gram = X @ X.T / size
+            fold.gram = fold.gram_of(np.arange(len(scale)))
         elif self.gram is not None:
             fold.gram = (n * self.gram - left @ left.T) / size - center[:, None] * center
             fold.gram /= scale[:, None] * scale

@@ -15,9 +15,10 @@ class WorkingSet:
 
     def __init__(self, b: FloatArray, weights: FloatArray, penalty: Penalty) -> None:
         self.b, self.weights, self.penalty = b, weights, penalty
-        self.R = np.empty((len(b), len(b)))
+        self.R, self.ridge = np.empty((len(b), len(b))), np.empty(len(b))
         self.order, self.held = np.empty(len(b), np.intp), np.empty(len(b), np.intp)
         self.held.fill(-1)
+        self.factor = self.R, self.order, self.held, self.ridge
 
     def factorize(self, H: FloatArray, lam: float) -> None:
         """Start a new factor. LAPACK makes a large one faster than the solver would."""
@@ -33,6 +34,7 @@ class WorkingSet:
         if not failure:
             self.R[: len(active), : len(active)] = lower.T
             self.order[: len(active)], self.held[active] = active, piece
+            self.ridge[active] = lam * weights[L2]
 
 
 class LeastSquares(WorkingSet):
@@ -52,8 +54,9 @@ class LeastSquares(WorkingSet):
     def follow(self, lams: FloatArray) -> FloatArray:
         """A row of coefficients for each λ, up to any at which the solver fails."""
         path = np.empty((len(lams), len(self.b)))
-        problem = self.gram, self.scores, lams, self.weights, self.penalty.pieces, 0.0
-        return path[: descend(*problem, self.b, self.gradient, self.R, self.order, self.held, path)]
+        quadratic = self.gram, np.zeros(len(self.b)), self.scores
+        penalty = lams, self.weights, self.penalty.pieces
+        return path[: descend(*quadratic, *penalty, 0.0, self.b, self.gradient, self.factor, path)]
 
 
 class Likelihood(WorkingSet):
@@ -91,14 +94,14 @@ class Likelihood(WorkingSet):
         return path
 
     def _minimize(self, lam: FloatArray, slack: float, result: FloatArray) -> bool:
-        state = slack, self.b, self.gradient, self.R, self.order, self.held, self.patience
+        state = slack, self.b, self.gradient, self.factor, self.patience
         for attempt in range(1000 if self.penalty.convex else 40):
             # The concavity moves with the fit, which can send full steps round in a circle.
             damped = attempt > 1 and not self.penalty.convex
             if damped and self._saturated():
                 break
             if attempt or self.hessian is None:
-                self.hessian = self._hessian(0.3 if damped else 0.0)
+                self.hessian = self._hessian(0.3 if damped else 0.0, rough=attempt < 4)
                 self.factorize(self.hessian, lam[0])
                 self.defect.fill(0)
             problem = *self.data, self.fitted, self.hessian, lam, self.weights, self.penalty.pieces
@@ -116,10 +119,13 @@ class Likelihood(WorkingSet):
         _, y, binomial = self.data
         return binomial and bool(self.fitted[VARIANCE].mean() < 0.05 * y.var())
 
-    def _hessian(self, damping: float) -> FloatArray:
+    def _hessian(self, damping: float, *, rough: bool) -> FloatArray:
+        # The Hessian only steers, so single precision does unless the steps are slow to converge.
         X = self.data[0]
-        weighted = X * np.sqrt(self.fitted[VARIANCE] / X.shape[1], dtype=X.dtype)
+        dtype = np.dtype(np.float32) if rough and X.size > 20_000 else X.dtype
+        roots = np.sqrt(self.fitted[VARIANCE] / X.shape[1], dtype=dtype)
+        weighted = np.multiply(X, roots, dtype=dtype)
         hessian = np.asarray(weighted @ weighted.T, float)
         # Rounding must not make a direction look flatter than it is.
-        hessian.flat[:: len(X) + 1] *= 1 + damping + 16 * float(np.finfo(X.dtype).eps)
+        hessian.flat[:: len(X) + 1] *= 1 + damping + 16 * float(np.finfo(dtype).eps)
         return hessian

@@ -7,9 +7,10 @@ from sklearn import linear_model
 
 import psi_edu as psi
 from psi_edu.design import Design, Predictors, RankError
+from psi_edu.rules.objective import Objective
 from psi_edu.solvers.families import FAMILIES
 from psi_edu.solvers.glm import SeparationError
-from psi_edu.solvers.path import ConvergenceError, penalized_path
+from psi_edu.solvers.path import ConvergenceError
 from psi_edu.solvers.penalties import LASSO, Penalty
 from tests.support import design_z, each_case, problem
 
@@ -211,12 +212,17 @@ def test_a_penalty_is_the_integral_of_its_derivative(penalty):
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 @pytest.mark.parametrize("shape", [(400, 60), (50, 600)])
-def test_a_path_agrees_with_single_fits(family, shape):
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.3])
+def test_a_path_agrees_with_single_fits(family, shape, l1_ratio):
     design = simulate(*shape, 0.3, family)
     lams = np.abs(design.scores).max() * np.geomspace(1, 0.03, 60)
-    path = penalized_path(design.predictors.Z, design.y, lams, family=design.family)
+    objective = Objective(design, LASSO, l1_ratio, np.ones(shape[1]), standardize=True)
+    sample = objective.sample(fits=len(lams))
+    path = objective.solve(sample, lams, objective.weights(sample))
     for index in (0, 20, 41, 59):
-        single = fit(psi.Lasso(lams[index]), design).slopes * design.predictors.scale
+        rule = psi.ElasticNet(lams[index], l1_ratio=l1_ratio)
+        assert kkt_failure(rule, design) < 1e-10
+        single = fit(rule, design).slopes * design.predictors.scale
         np.testing.assert_allclose(
             path.slopes[index], single, atol=1e-10 if design.gaussian else 2e-5
         )
