@@ -95,6 +95,7 @@ TOO_LARGE = {
     "worst design": lambda: psi.multiplicity.worst_case_design(10**6),
     "worst constant": lambda: psi.multiplicity.worst_case_constant(9, directions=HUGE),
     "directions": lambda: psi.posi_constant([1, 2, 4], directions=10**10),
+    "noise": lambda: psi.noise_level_lambda([1, 2, 4], 1, n_draws=HUGE),
     "knockoffs": lambda: psi.knockoffs.select(**data(20, 3), draws=HUGE),
 }
 
