@@ -19,6 +19,7 @@ from psi_edu.infer.moving_rss import moves_rss, moving_rows
 from psi_edu.infer.slopes import ModelTarget, check_selection
 from psi_edu.infer.tracing import Slopes, estimate_slopes, pivot_rows, truncation_set
 from psi_edu.pivots import IntervalUnion, TruncatedPivot
+from psi_edu.pivots.laws import Normal, log_mass
 from psi_edu.progress import track
 from psi_edu.results import Inference, Target, Truth
 from psi_edu.results.display import Report
@@ -244,20 +245,26 @@ def _rows(steps: list[_Step], noise: Noise, level: float, progress: bool) -> dic
     return rows
 
 
-@np.errstate(invalid="ignore")
 def _outward_tail(pivot: TruncatedPivot) -> FloatArray:
     """The chance, at mean 0, of an estimate further out than the one seen; 1 in an exact tie."""
     below, above = pivot.log_masses(0.0)
-    tail = np.exp(np.where(pivot.estimate > 0, above, below) - np.logaddexp(below, above))
-    return np.where(np.isfinite(below + above), tail, 1.0)
+    return _share(np.where(pivot.estimate > 0, above, below), below, above)
+
+
+@np.errstate(invalid="ignore")
+def _share(side: FloatArray, below: FloatArray, above: FloatArray) -> FloatArray:
+    """The share of one side, from the log masses; 1 if either side has none."""
+    return np.where(np.isfinite(below + above), np.exp(side - np.logaddexp(below, above)), 1.0)
 
 
 def _knot_tests(design: Design, fit: LarsFit, sigma: float) -> dict[str, FloatArray]:
     """The spacing and covariance tests, from the knots of the path."""
     knot, following = fit.knots[:-1], fit.knots[1:]
     spread = sigma / (fit.turns * np.sqrt(len(design.y)))
-    neighbours = np.column_stack((following, np.append(np.inf, knot)[:-1]))[:, None]
+    t, before = knot / spread, np.append(np.inf, knot)[:-1]
+    room = np.array([knot - following, before - knot]) / spread
+    below, above = log_mass(Normal(), np.array([-t, t]), np.zeros(room.shape), room)
     return {
-        "p_spacing": _outward_tail(TruncatedPivot(knot, spread, neighbours)),
-        "p_covariance": np.exp(-knot * (knot - following) / spread**2),
+        "p_spacing": _share(above, below, above),
+        "p_covariance": np.exp(-t * room[0]),
     }

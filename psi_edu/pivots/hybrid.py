@@ -9,7 +9,7 @@ from scipy.special import expit, ndtri
 
 from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.checks import check_fraction, check_positive
-from psi_edu.pivots.laws import log_sides, split_pieces
+from psi_edu.pivots.laws import log_sides
 from psi_edu.pivots.roots import normal_score, solve_increasing
 from psi_edu.pivots.truncated import TruncatedPivot
 
@@ -101,19 +101,14 @@ class HybridPivot:
         return median
 
     @cached_property
-    def _pieces(self) -> FloatArray:
-        pivot = self.truncated
-        return split_pieces(pivot.estimate, pivot.std_error, pivot.limits)
-
-    @cached_property
     def _has_two_sides(self) -> BoolArray:
         # Whatever the mean, the window reaches no further than 2K from the estimate.
-        gap, width = self._pieces
+        gap, width = self.truncated.pieces
         return np.asarray(((width > 0) & (gap < 2 * self.constant)).any(axis=1).all(axis=0))
 
     def _seen_from(self, mean: ArrayLike) -> tuple[FloatArray, FloatArray]:
         t = (self.truncated.estimate - np.asarray(mean, float)) / self.truncated.std_error
-        return t, self._log_sides(t, self._pieces)
+        return t, self._log_sides(t, self.truncated.pieces)
 
     def _log_sides(self, t: FloatArray, pieces: FloatArray) -> FloatArray:
         """The log masses below and above each estimate, of its set cut down to the window."""
@@ -127,7 +122,8 @@ class HybridPivot:
 
     def _means_at(self, scores: list[float]) -> FloatArray:
         """The means at which the pivots have each of these normal scores."""
-        pieces, K, has_two_sides = self._pieces, self.constant, np.flatnonzero(self._has_two_sides)
+        pieces, K = self.truncated.pieces, self.constant
+        has_two_sides = np.flatnonzero(self._has_two_sides)
         repeated = pieces.take(np.tile(has_two_sides, len(scores)), axis=-1)
         goals = np.repeat(scores, len(has_two_sides))
 
