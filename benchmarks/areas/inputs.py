@@ -1,7 +1,8 @@
 """From a formula, a frame or arrays to checked numbers.
 
 These rows time the first step of `psi.select` alone. The reading of a formula's text is cached, so
-they leave it out. No peer looks for constant or duplicate columns, as ours does.
+they leave it out. No peer looks for duplicate columns, as ours does. For arrays, both sides check,
+copy and standardise; ours cannot do the first two without finding each column's mean and scale.
 """
 
 from functools import partial
@@ -21,10 +22,15 @@ def _formulaic(formula, data):
     return model_matrix(formula, data)
 
 
-def _check_arrays(X, y):
+def _prepare_arrays(X, y):
+    return build_design(X=X, y=y).predictors.Z
+
+
+def _sklearn_arrays(X, y):
+    from sklearn.preprocessing import StandardScaler
     from sklearn.utils import check_X_y
 
-    return check_X_y(X, y, copy=True, y_numeric=True)
+    return StandardScaler(copy=False).fit_transform(check_X_y(X, y, copy=True, y_numeric=True)[0])
 
 
 def _formula_case(size, formula, data, *, formulaic=True):
@@ -56,10 +62,9 @@ def cases():
 
     for n, p in ((32, 10), (200, 5000), (200_000, 20)):
         X, y = rng.normal(size=(n, p)), rng.normal(size=n)
-        peer = PythonPeer("sklearn", partial(_check_arrays, X, y))
-        yield Case(
-            "design: X, y", f"{n} x {p}", partial(build_design, X=X, y=y), {"scikit-learn": peer}
-        )
+        peer = PythonPeer("sklearn", partial(_sklearn_arrays, X, y))
+        ours = partial(_prepare_arrays, X, y)
+        yield Case("design: X, y", f"{n} x {p}", ours, {"scikit-learn": peer})
 
     encode = build_design("bwt ~ . - low", births).predictors.encode
     peer = RPeer(

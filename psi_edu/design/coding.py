@@ -95,7 +95,13 @@ class Layout:
         coded: dict[str, Column] = {}
         for coding in self.codings:
             coded.update(zip(coding.names, coding.columns(values[coding.variable]), strict=True))
-        columns = np.empty((len(self.products), rows))
+        try:
+            columns = np.empty((len(self.products), rows))
+        except MemoryError:
+            raise ValueError(
+                f"The terms would take {len(self.products):,} columns of {rows:,} rows, which do "
+                "not fit in memory. Merge levels or ask for fewer interactions."
+            ) from None
         for out, parts in zip(columns, self.products, strict=True):
             if len(parts) == 2:
                 np.multiply(coded[parts[0]], coded[parts[1]], out)
