@@ -8,52 +8,60 @@ So the choice changes only at roots of polynomials of degree 2 and 4.
 A row of ``curves`` is one piece: where it ends, E's three coefficients, V's five, and its λ.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 
 from psi_edu.arrays import FloatArray, IntArray
 from psi_edu.solvers.cholesky import compiled, inner
 
 END, ERROR, VARIANCE, INDEX = 0, 1, 4, 9
+Quartic: TypeAlias = tuple[float, float, float, float, float]  # lowest power first
 
 
 @inner
-def evaluate(polynomials: FloatArray, row: int, degree: int, z: float) -> float:
-    """The polynomial whose coefficients, lowest power first, are in this row."""
-    total = 0.0
-    for power in range(degree, -1, -1):
-        total = total * z + polynomials[row, power]
-    return total
+def squared(a: float, b: float, c: float) -> Quartic:
+    """The square of a + b z + c z²."""
+    return a * a, 2 * a * b, b * b + 2 * a * c, 2 * b * c, c * c
 
 
 @inner
-def cut_at_roots(work: FloatArray, degree: int, low: float, high: float, cuts: FloatArray) -> int:
-    """Cut (low, high) where the polynomial in ``work[0]`` changes sign; count the parts.
+def about(q: Quartic, z: float) -> Quartic:
+    """The same polynomial in powers of the distance from z: its Taylor coefficients there."""
+    return (
+        q[0] + z * (q[1] + z * (q[2] + z * (q[3] + z * q[4]))),
+        q[1] + z * (2 * q[2] + z * (3 * q[3] + z * 4 * q[4])),
+        q[2] + z * (3 * q[3] + z * 6 * q[4]),
+        q[3] + z * 4 * q[4],
+        q[4],
+    )
+
+
+@inner
+def keeps_its_sign(q: Quartic, low: float, high: float) -> bool:
+    """Whether Taylor's formula shows at once that there is no root, as it usually does."""
+    t, half = about(q, (low + high) / 2), (high - low) / 2
+    sway = half * (abs(t[1]) + half * (abs(t[2]) + half * (abs(t[3]) + half * abs(t[4]))))
+    return sway == 0 or abs(t[0]) > 1.001 * sway
+
+
+@inner
+def cut_at_roots(q: Quartic, low: float, high: float, cuts: FloatArray) -> int:
+    """Cut (low, high) where the polynomial changes sign; count the parts.
 
     The right end of each part goes in `cuts`. Between the roots of its derivative a polynomial is
     monotone, so bisection finds them all, from the highest derivative down.
     """
-    # Usually Taylor's formula shows at once that there is no root.
-    middle, half, sway, factor = (low + high) / 2, (high - low) / 2, 0.0, 1.0
-    for order in range(1, degree + 1):
-        for power in range(degree - order + 1):
-            work[order, power] = (power + 1) * work[order - 1, power + 1]
-        factor *= half / order
-        sway += factor * abs(evaluate(work, order, degree - order, middle))
     cuts[0], parts = high, 1
-    if sway == 0 or abs(evaluate(work, 0, degree, middle)) > 1.001 * sway:
-        return parts
-    for order in range(degree - 1, -1, -1):
+    for order in range(3, -1, -1):
         left, found = low, 0
         for part in range(parts):
             a, b, left = left, cuts[part], cuts[part]
-            negative = evaluate(work, order, degree - order, a) < 0
-            if negative != (evaluate(work, order, degree - order, b) < 0):
-                while b - a > 1e-15 * b:
+            negative = about(q, a)[order] < 0
+            if negative != (about(q, b)[order] < 0):
+                while b - a > 1e-15 * b and b > 1e-30 * (high - low):
                     z = (a + b) / 2
-                    same = (evaluate(work, order, degree - order, z) < 0) == negative
-                    a, b = (z, b) if same else (a, z)
-                    if b < 1e-30 * half:
-                        break
+                    a, b = (z, b) if (about(q, z)[order] < 0) == negative else (a, z)
                 cuts[found], found = b, found + 1
         cuts[found], parts = high, found + 1
     return parts
@@ -79,16 +87,21 @@ def average_folds(
             at = places[fold]
             end = min(end, stretches[at, 1])
             e0, e1, e2 = e0 + stretches[at, 2], e1 + stretches[at, 3], e2 + stretches[at, 4]
-        curves[row, ERROR], curves[row, ERROR + 1], curves[row, ERROR + 2] = e0 / n, e1 / n, e2 / n
-        for power in range(5):
-            curves[row, VARIANCE + power] = 0.0
+        e0, e1, e2 = e0 / n, e1 / n, e2 / n
+        curves[row, ERROR], curves[row, ERROR + 1], curves[row, ERROR + 2] = e0, e1, e2
+        v0 = v1 = v2 = v3 = v4 = 0.0
         for fold in range(folds if with_variance else 0):
-            at, weight = places[fold], sizes[fold] / n / (folds - 1)
-            for i in range(3):
-                gap = stretches[at, 2 + i] / sizes[fold] - curves[row, ERROR + i]
-                for k in range(3):
-                    other = stretches[at, 2 + k] / sizes[fold] - curves[row, ERROR + k]
-                    curves[row, VARIANCE + i + k] += weight * gap * other
+            at, size = places[fold], sizes[fold]
+            gap = squared(
+                stretches[at, 2] - size * e0,
+                stretches[at, 3] - size * e1,
+                stretches[at, 4] - size * e2,
+            )
+            w = 1 / (size * n * (folds - 1))
+            v0, v1, v2 = v0 + w * gap[0], v1 + w * gap[1], v2 + w * gap[2]
+            v3, v4 = v3 + w * gap[3], v4 + w * gap[4]
+        for power, value in enumerate((v0, v1, v2, v3, v4)):
+            curves[row, VARIANCE + power] = value
         last = end >= reach * (1 - 1e-12)
         curves[row, END] = reach if last else end
         row += end > start
@@ -100,6 +113,24 @@ def average_folds(
 
 
 @inner
+def difference(ours: float, theirs: float) -> float:
+    """Zero where two penalties give the same fit, and only rounding parts their errors."""
+    return ours - theirs if abs(ours - theirs) > 1e-12 * abs(ours) else 0.0
+
+
+@inner
+def shortfall(curves: FloatArray, row: int, best: int, within_error: bool) -> Quartic:
+    """E − E_best, or else (E − E_best)² − V. The λ of this row wins where it is negative."""
+    a = difference(curves[row, ERROR], curves[best, ERROR])
+    b = difference(curves[row, ERROR + 1], curves[best, ERROR + 1])
+    c = difference(curves[row, ERROR + 2], curves[best, ERROR + 2])
+    if not within_error:
+        return a, b, c, 0.0, 0.0
+    s, v = squared(a, b, c), curves[best, VARIANCE:]
+    return s[0] - v[0], s[1] - v[1], s[2] - v[2], s[3] - v[3], s[4] - v[4]
+
+
+@inner
 def challenge(
     curves: FloatArray, row: int, within_error: bool, old: FloatArray, count: int, new: FloatArray
 ) -> int:
@@ -108,23 +139,20 @@ def challenge(
     `old` has `count` rows (end, best piece, chosen λ), and `new` receives the outcome. A λ wins
     by a lower error or, if `within_error`, by coming first and within √V of the best.
     """
-    work, cuts, index = np.empty((5, 5)), np.empty(6), curves[row, INDEX]
-    low, at, size, degree = 0.0, 0, 0, 4 if within_error else 2
+    cuts, index, low, at, size = np.empty(6), curves[row, INDEX], 0.0, 0, 0
     while at < count:
         high, best = min(old[at, 0], curves[row, END]), int(old[at, 1])
-        for power in range(3):
-            ours, theirs = curves[row, ERROR + power], curves[best, ERROR + power]
-            work[4, power] = ours - theirs if abs(ours - theirs) > 1e-12 * abs(ours) else 0.0
-        for power in range(degree + 1):
-            work[0, power] = -curves[best, VARIANCE + power] if within_error else work[4, power]
-        for i in range(3 if within_error else 0):
-            for k in range(3):
-                work[0, i + k] += work[4, i] * work[4, k]
-        eligible = index < old[at, 2] or not within_error
-        for part in range(cut_at_roots(work, degree if eligible else 0, low, high, cuts)):
+        q, eligible = (
+            shortfall(curves, row, best, within_error),
+            index < old[at, 2] or not within_error,
+        )
+        cuts[0], parts = high, 1
+        if eligible and not keeps_its_sign(q, low, high):
+            parts = cut_at_roots(q, low, high, cuts)
+        for part in range(parts):
             if cuts[part] <= low:
                 continue
-            margin = evaluate(work, 0, degree, (low + cuts[part]) / 2)
+            margin = about(q, (low + cuts[part]) / 2)[0]
             wins = eligible and (margin <= 0 if within_error else margin < 0)
             piece, chosen = (
                 row if wins and not within_error else best,

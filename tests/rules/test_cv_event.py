@@ -10,7 +10,7 @@ from psi_edu.rules.noise_level import estimate_noise
 from psi_edu.rules.objective import Objective
 from psi_edu.selection import apply_rule
 from psi_edu.solvers import tableau
-from psi_edu.solvers.contest import cut_at_roots
+from psi_edu.solvers.contest import cut_at_roots, keeps_its_sign
 from tests.rules.test_penalized import CARS, fit, simulate
 from tests.support import errors_from
 
@@ -98,9 +98,11 @@ def test_the_top_of_the_grid_does_not_put_the_data_on_a_boundary():
 
 
 def test_a_quartic_is_cut_at_each_of_its_roots():
-    roots, work, cuts = [0.5, 0.5001, 2.0, 7.0], np.empty((5, 5)), np.empty(6)
-    work[0] = np.polynomial.polynomial.polyfromroots(roots)
-    parts = cut_at_roots(work, 4, 0.0, 5.0, cuts)
+    quartic = tuple(np.polynomial.polynomial.polyfromroots([0.5, 0.5001, 2.0, 7.0]))
+    assert keeps_its_sign(quartic, 3.0, 3.5)
+    assert not keeps_its_sign(quartic, 0.4, 0.6)
+    cuts = np.empty(6)
+    parts = cut_at_roots(quartic, 0.0, 5.0, cuts)
     assert cuts[:parts] == pytest.approx([0.5, 0.5001, 2.0, 5.0], rel=1e-9)
 
 
