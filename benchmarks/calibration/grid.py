@@ -64,6 +64,8 @@ def workflows(design: str, spread: float = 1.0) -> dict[str, psi.Workflow]:
     if not wide:
         rules |= {
             "Stepwise AIC, backward": psi.Stepwise("aic", direction="backward"),
+            "Randomized BIC": psi.Randomized(psi.Stepwise("bic")),
+            "Randomized CV": psi.Randomized(psi.Lasso()),
             "BestSubset": psi.BestSubset("bic"),
             "MCP CV": psi.MCP(),
             "SCAD CV": psi.SCAD(),

@@ -48,7 +48,8 @@ def randomized(
     exact, and a carved interval is never longer than that of fission, which is
     :math:`1/\sqrt{1 - f}` times the textbook one. With σ estimated it is approximate: the pivot
     is averaged over the error in that estimate, and allows for rules that favour a small one.
-    Coverage can still fall short after AIC or BIC with very few residual degrees of freedom.
+    Over all selections that covers even with four degrees of freedom. With so few, the largest
+    models of AIC and BIC get a little too little coverage, and the smallest a little too much.
 
     Parameters
     ----------
@@ -106,8 +107,7 @@ def randomized(
         notes=sel.fit.notes[:1] + caveat,
         **rows,
     )
-    known = noise.sigma if noise.df is None else None
-    return add_nonselected(result, sel.design, nonselected, sigma=known)
+    return add_nonselected(result, sel.design, nonselected, sigma=noise.known)
 
 
 def _event_to_carve(seen: Selection, carve: bool | None, on: str) -> Event | None:

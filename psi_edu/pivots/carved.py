@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import erfcx, expit, log_expit, log_ndtr, ndtri
+from scipy.special import erfcx, expit, log_expit, log_ndtr
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.checks import check_fraction
+from psi_edu.pivots.classical import critical_value
 from psi_edu.pivots.intervals import IntervalUnion
 from psi_edu.pivots.laws import Normal, log_mass
 from psi_edu.pivots.noise_ratio import noise_ratios
@@ -127,7 +127,7 @@ class CarvedPivot:
 
     def interval(self, level: float = 0.95) -> tuple[FloatArray, FloatArray]:
         """The equal-tailed limits: the means at which the pivot is 1 - α/2 and α/2."""
-        score = -ndtri((1 - check_fraction(level, "level")) / 2)
+        score = critical_value(level)
         low, high = self._means_at([score, -score])
         return low, high
 
