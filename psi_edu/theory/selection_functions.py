@@ -305,7 +305,7 @@ class _Probability(Weight):
 
 def as_number(value: Any, name: str) -> float:
     """One finite float."""
-    if isinstance(value, (float, int, np.integer)) and abs(value) < 1e308:
+    if isinstance(value, (float, int, np.integer)) and -1e308 < value < 1e308:
         return float(value)
     number = as_array(value, name)
     if number.size != 1:
