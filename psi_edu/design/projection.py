@@ -52,7 +52,9 @@ class Projection:
     unit_errors: FloatArray
 
     def _combine(self, weights: FloatArray) -> FloatArray:
-        padded = np.zeros(self.Z.shape[1])  # cheaper than a copy of the model's columns
+        if 8 * len(self.model) < self.Z.shape[1]:
+            return weights @ self.Z.T[self.model]
+        padded = np.zeros(self.Z.shape[1])  # cheaper than a copy of so many columns
         padded[self.model] = weights
         return self.Z @ padded
 
