@@ -106,12 +106,12 @@ def test_an_output_too_large_to_hold_is_refused(name):
         TOO_LARGE[name]()
 
 
-@pytest.mark.parametrize("rule", [psi.Lasso(0.01), psi.Stepwise()], ids=repr)
+@pytest.mark.parametrize("rule", [psi.Lasso(0.01), psi.Lasso(), psi.Stepwise()], ids=repr)
 def test_tall_data_need_three_times_their_own_memory(rule):
     infer.conditional(psi.select(rule, **data(100, 20)))  # loads the compiled code
     tall = data(200_000, 20)
     with peak_memory() as peak:
-        assert len(infer.conditional(psi.select(rule, **tall)).terms) >= 3
+        assert len(infer.conditional(psi.select(rule, **tall, rng=0)).terms) >= 3
         assert peak() < 3 * (tall["X"].nbytes + tall["y"].nbytes)
 
 

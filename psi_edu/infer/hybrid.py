@@ -125,8 +125,8 @@ def _moving_rows(
     pieces: list[IntervalUnion] = []
     p_value = constant.law.tail(np.abs(t))
     tracers = curve_tracers(event, slopes, np.full((2, len(t)), 2 * K), progress)
-    for row in track(range(len(t)), "tracing", progress=progress):
-        tracer = _inside_window(tracers[row], K, df)
+    for row, whole in track(enumerate(tracers), "tracing", progress=progress, total=len(t)):
+        tracer = _inside_window(whole, K, df)
 
         def score(statistics: FloatArray, tracer: CurveTracer = tracer) -> FloatArray:
             return moving_score(tracer, statistics, df)

@@ -6,8 +6,8 @@ Each θ then has a truncation set of its own, and the pivot need not be monotone
 search is traced along each curve exactly, and cross-validation by way of a `fan` of straight lines.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,12 +43,12 @@ def moves_rss(event: Event, noise: Noise) -> bool:
 
 def curve_tracers(
     event: Event, slopes: Slopes, reach: FloatArray, progress: bool
-) -> list[CurveTracer]:
+) -> Iterable[CurveTracer]:
     """A tracer for each slope, good for at least `reach` below and above its estimate."""
     rows = np.arange(len(slopes.estimate))
-    if isinstance(event, SearchEvent):
-        return [event.curves(slopes.line(row)) for row in rows.tolist()]
-    return list(Fan.usual(slopes.df).tracers(event, slopes, rows, reach, progress).values())
+    if isinstance(event, SearchEvent):  # one at a time, as each remembers the models that it met
+        return (event.curves(slopes.line(row)) for row in rows.tolist())
+    return Fan.usual(slopes.df).tracers(event, slopes, rows, reach, progress).values()
 
 
 def trace_curves(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
@@ -82,26 +82,39 @@ def moving_score(tracer: CurveTracer, t: FloatArray, df: float) -> FloatArray:
     return np.where(np.isfinite(sides).all(axis=0), normal_score(*sides), np.nan)
 
 
-def accepted_statistics(tracer: CurveTracer, null: float, df: float, level: float) -> IntervalUnion:
-    """The t statistics of all the values that are not rejected; `null` is that of 0.
+class Row(NamedTuple):
+    """One slope's truncation set when 0 is tested, and its whole confidence set."""
+
+    estimate: float
+    std_error: float
+    at_zero: IntervalUnion
+    accepted: IntervalUnion
+
+
+def solve_row(tracer: CurveTracer, slopes: Slopes, row: int, level: float) -> Row:
+    """Test every value of one slope.
 
     The values are searched by `invert_pivot`, which can miss a distant piece or hole that is
     narrower than its probes: about 2% of the distance from the estimate out to 16 √df standard
     errors, and more beyond.
     """
+    estimate, error, df = slopes.estimate[row], slopes.std_error[row], slopes.df
+    null = np.array([estimate / error])
     probes = np.append(np.sqrt(df) * _PROBES, null)
-    return invert_pivot(lambda t: moving_score(tracer, t, df), 0, 1, level=level, include=probes)
+    kept = invert_pivot(lambda t: moving_score(tracer, t, df), 0, 1, level=level, include=probes)
+    at_zero = IntervalUnion(trace_curves(tracer, null, df)[:, 1:])
+    return Row(estimate, error, at_zero.affine(estimate, error), kept.affine(estimate, -error))
 
 
 def moving_rows(
     problems: Sequence[tuple[SearchEvent, Slopes, int]], level: float, progress: bool
 ) -> dict[str, Any]:
     """The fields of a result after a search, with a row for each (event, slopes, row)."""
-    solved = []
-    for event, slopes, row in track(problems, "tracing", progress=progress):
-        tracer, null = event.curves(slopes.line(row)), slopes.estimate[row] / slopes.std_error[row]
-        solved.append((slopes, row, tracer, accepted_statistics(tracer, null, slopes.df, level)))
-    return _fields(solved)
+    solved = [
+        solve_row(event.curves(slopes.line(row)), slopes, row, level)
+        for event, slopes, row in track(problems, "tracing", progress=progress)
+    ]
+    return _fields(solved, problems[0][1].df if problems else None)
 
 
 def fanned_rows(event: Event, slopes: Slopes, level: float, progress: bool) -> dict[str, Any]:
@@ -110,31 +123,23 @@ def fanned_rows(event: Event, slopes: Slopes, level: float, progress: bool) -> d
     The lines are followed outward until the rest could move neither a p-value nor the end of any
     piece of a confidence set.
     """
-    df, null = slopes.df, slopes.estimate / slopes.std_error
-    fan, reach, solved = Fan.usual(df), first_reach(null), {}
+    df, reach, solved = slopes.df, first_reach(slopes.estimate / slopes.std_error), {}
     unfinished = np.ones(reach.shape, bool)
     while unfinished.any():
         rows = np.flatnonzero(unfinished.any(axis=0))
-        for row, tracer in fan.tracers(event, slopes, rows, reach, progress).items():
-            accepted = accepted_statistics(tracer, null[row], df, level)
-            solved[row] = slopes, row, tracer, accepted
-            t = np.append(accepted.bounds[np.isfinite(accepted.bounds)], null[row])
+        for row, tracer in Fan.usual(df).tracers(event, slopes, rows, reach, progress).items():
+            solved[row] = found = solve_row(tracer, slopes, row, level)
+            ends = found.accepted.bounds
+            t = (found.estimate - np.append(ends[np.isfinite(ends)], 0)) / found.std_error
             sides = moving_sides(tracer, t, df)
             unfinished[:, row] = matters(Studentized(df), t, sides, reach[:, [row]]).any(axis=1)
         reach[unfinished] *= 4
-    return _fields(list(solved.values()))
+    return _fields(list(solved.values()), df)
 
 
-def _fields(solved: Sequence[tuple[Slopes, int, CurveTracer, IntervalUnion]]) -> dict[str, Any]:
+def _fields(rows: Sequence[Row], df: int | None) -> dict[str, Any]:
     """`truncation` holds the sets for the value 0. They give the p-values, but not the limits."""
-    estimates, errors, at_zero, pieces = [], [], [], []
-    for slopes, row, tracer, accepted in solved:
-        estimate, error = slopes.estimate[row], slopes.std_error[row]
-        steps = trace_curves(tracer, np.array([estimate / error]), slopes.df)[:, 1:]
-        estimates.append(estimate)
-        errors.append(error)
-        at_zero.append(IntervalUnion(steps).affine(estimate, error))
-        pieces.append(accepted.affine(estimate, -error))
-    pivot = TruncatedPivot(estimates, errors, at_zero, solved[0][0].df if solved else None)
-    low, high = np.reshape([accepted.hull for accepted in pieces], (-1, 2)).T
-    return pivot_rows(pivot, low, high) | {"pieces": pieces}
+    estimates, errors = [row.estimate for row in rows], [row.std_error for row in rows]
+    pivot = TruncatedPivot(estimates, errors, [row.at_zero for row in rows], df)
+    low, high = np.reshape([row.accepted.hull for row in rows], (-1, 2)).T
+    return pivot_rows(pivot, low, high) | {"pieces": [row.accepted for row in rows]}

@@ -9,10 +9,12 @@ from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.design import Design, Projection
 from psi_edu.pivots import IntervalUnion, TruncatedPivot
 from psi_edu.pivots.laws import Law, log_mass
+from psi_edu.progress import track
 from psi_edu.rules.events import Event, Line
 from psi_edu.rules.noise_level import Noise
 
 _NEGLIGIBLE = np.log(1e-9)  # the share of either side of a pivot that may go untraced
+_LINE_VALUES = 1_000_000  # held at once: each line is as long as the response
 _FIRST_REACH = 9.0  # standard errors; enough unless an estimate is near the edge of its set
 
 
@@ -59,9 +61,14 @@ def truncation_sets(
     event: Event, slopes: Slopes, rows: IntArray, reach: FloatArray, progress: bool
 ) -> dict[int, IntervalUnion]:
     """The sets of several rows, each traced ``reach[:, row]`` below and above its estimate."""
-    lines = {row: slopes.line(row, (-reach[0, row], reach[1, row])) for row in rows.tolist()}
-    traces = zip(lines, event.trace_all(list(lines.values()), progress=progress), strict=True)
-    return {row: _as_estimates(steps, slopes, row) for row, steps in traces}
+    sets, batch = {}, 1 + _LINE_VALUES // len(slopes.design.y)
+    for first in track(range(0, len(rows), batch), "tracing", progress=progress):
+        some = rows[first : first + batch].tolist()
+        lines = [slopes.line(row, (-reach[0, row], reach[1, row])) for row in some]
+        for row, steps in zip(some, event.trace_all(lines, progress=progress), strict=True):
+            sets[row] = _as_estimates(steps, slopes, row)
+        del lines  # before the next are made
+    return sets
 
 
 def _as_estimates(steps: IntervalUnion, slopes: Slopes, row: int) -> IntervalUnion:

@@ -25,6 +25,7 @@ from psi_edu.rules.cross_validation import Curve, split
 from psi_edu.rules.events import Event, Line
 from psi_edu.rules.objective import GRID_SIZE, Objective
 from psi_edu.rules.penalized_fit import PenalizedFit
+from psi_edu.solvers.responses import Responses
 from psi_edu.solvers.sample import Sample
 
 if TYPE_CHECKING:
@@ -79,29 +80,29 @@ class CVEvent(Event):
         return self.trace_all([line], progress=False)[0]
 
     def trace_all(self, lines: Sequence[Line], *, progress: bool = True) -> list[IntervalUnion]:
-        batch = min(_LINES_AT_ONCE, 1 + 2_000_000 // len(self._sample.y))  # to bound memory
         return [
             found
-            for first in range(0, len(lines), batch)
-            for found in self._trace_together(lines[first : first + batch], progress)
+            for first in range(0, len(lines), _LINES_AT_ONCE)
+            for found in self._trace_together(lines[first : first + _LINES_AT_ONCE], progress)
         ]
 
     def _trace_together(self, lines: Sequence[Line], progress: bool) -> list[IntervalUnion]:
-        directions = np.array([line.direction for line in lines])
-        units = np.linalg.norm(self._sample.y) / np.linalg.norm(directions, axis=1)
+        sample, directions = self._sample, [line.direction for line in lines]
+        responses = Responses.of(sample, directions)
+        units = np.linalg.norm(sample.y) / np.array([np.linalg.norm(one) for one in directions])
         windows = np.array([[line.window[1], -line.window[0]] for line in lines], float)
         reach = windows.clip(0, _HORIZON * units[:, None]).ravel()
-        keys = [(sha256(line).digest(), side) for line in directions for side in (1, -1)]
+        keys = [(sha256(one.tobytes()).digest(), side) for one in directions for side in (1, -1)]
         known = [self._traced.get(key, (0.0, np.empty((0, 3)))) for key in keys]
 
-        pieces = self._giving_model(directions, reach * (reach > [done for done, _ in known]))
+        pieces = self._giving_model(responses.scores, reach * (reach > [done for done, _ in known]))
         pieces = [_clipped(new, done, np.inf) for new, (done, _) in zip(pieces, known, strict=True)]
         grid = np.arange(len(self.curve.lams))
-        if self.curve.choose == "min" and len(self._sample.scores) > 40:
+        if self.curve.choose == "min" and len(sample.scores) > 40:
             # A λ that loses to a neighbour has lost, which spares the others the journey.
             near = [np.intersect1d(new[:, 2:].astype(np.intp) + _NEIGHBORS, grid) for new in pieces]
-            pieces = self._where_chosen(pieces, near, directions, progress)
-        pieces = self._where_chosen(pieces, [grid] * len(pieces), directions, progress)
+            pieces = self._where_chosen(pieces, near, responses, progress)
+        pieces = self._where_chosen(pieces, [grid] * len(pieces), responses, progress)
 
         for key, far, new, (done, old) in zip(keys, reach, pieces, known, strict=True):
             self._traced[key] = max(far, done), np.vstack((old, new))
@@ -127,13 +128,13 @@ class CVEvent(Event):
         small = replace(sample, scores=sample.scores[model], gram=gram.take(model, axis=1))
         return GridFits.solve(small, self.curve.lams, weights.take(model)), gram, weights.l1
 
-    def _giving_model(self, directions: FloatArray, reach: FloatArray) -> list[FloatArray]:
+    def _giving_model(self, scores: FloatArray, reach: FloatArray) -> list[FloatArray]:
         """For each ray, the pieces on which a λ selects the model from all the rows.
 
         There the lasso on the model's columns alone keeps them all, and no other wants to enter.
+        `scores` has those of y, and then those of the directions.
         """
-        (fits, gram, l1), sample, model = self._restricted, self._sample, self.model
-        scores = np.vstack((sample.scores, sample.products(directions.T).T))
+        (fits, gram, l1), model = self._restricted, self.model
         stretches, index, rays = fits.full_stretches(
             gram.take(model, axis=1), scores.take(model, axis=1), reach
         )
@@ -159,7 +160,7 @@ class CVEvent(Event):
         self,
         pieces: list[FloatArray],
         rivals: list[IntArray],
-        directions: FloatArray,
+        responses: Responses,
         progress: bool,
     ) -> list[FloatArray]:
         """The parts of each ray's pieces on which their own λ is chosen from among its `rivals`."""
@@ -173,7 +174,7 @@ class CVEvent(Event):
             reach[some, ray] = ends[ray]
         sizes = np.bincount(self.curve.folds).astype(float)
         counts = np.zeros((len(sizes), *reach.shape), np.intp)
-        stretches = np.concatenate(list(self._fold_errors(directions, reach, counts, progress)))
+        stretches = np.concatenate(list(self._fold_errors(responses, reach, counts, progress)))
 
         firsts = (counts.cumsum().reshape(counts.shape) - counts).T
         totals, one_se, kept = counts.sum(axis=(0, 1)), self.curve.choose == "1se", list(pieces)
@@ -187,13 +188,12 @@ class CVEvent(Event):
         return kept
 
     def _fold_errors(
-        self, directions: FloatArray, reach: FloatArray, counts: IntArray, progress: bool
+        self, responses: Responses, reach: FloatArray, counts: IntArray, progress: bool
     ) -> Iterator[FloatArray]:
         """The stretches of held-out error, in order of fold, λ and ray; `counts` says how many."""
         from psi_edu.solvers.lines import GridFits
 
         objective, sample, fits = self.objective, self._sample, self._fold_fits
-        responses = np.vstack((sample.y, directions))
         folds = enumerate(split(objective.design, sample, self.curve.folds))
         shown = progress and sample.Z.size > 5000
         for label, (out, fold) in track(folds, "tracing", progress=shown, total=len(counts)):

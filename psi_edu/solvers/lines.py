@@ -15,6 +15,7 @@ from psi_edu.arrays import FloatArray, IntArray
 from psi_edu.solvers.path import solve_path
 from psi_edu.solvers.penalties import LASSO, Weights
 from psi_edu.solvers.rays import follow_rays
+from psi_edu.solvers.responses import Responses
 from psi_edu.solvers.sample import Sample
 from psi_edu.solvers.tableau import Tableau, new_tableau
 
@@ -40,20 +41,13 @@ class GridFits:
         self,
         fold: Sample,
         out: IntArray,
-        responses: FloatArray,
+        responses: Responses,
         reach: FloatArray,
         counts: IntArray,
     ) -> Iterator[FloatArray]:
-        """The stretches of the squared error on the rows `out`, as `follow_rays` gives them.
-
-        `responses` has y, and then the directions, on all the rows.
-        """
-        p, training = len(fold.scores), responses[:, fold.rows]
-        centers = training.mean(axis=1, keepdims=True) * fold.intercept
-        held_out = np.vstack((fold.columns(np.arange(p), out), responses[:, out] - centers))
-        if len(out) > 2 * len(held_out):  # a rotation keeps every sum of squares, in fewer rows
-            held_out = np.ascontiguousarray(np.transpose(np.linalg.qr(held_out.T, mode="r")))
-        rows = np.ascontiguousarray(np.hstack((fold.products(training.T).T, held_out[p:])))
+        """The stretches of the squared error on the rows `out`, as `follow_rays` gives them."""
+        p, (scores, held_out) = len(fold.scores), responses.in_fold(fold, out)
+        rows = np.ascontiguousarray(np.hstack((scores, held_out[p:])))
         room, gram, data = 3 * (len(fold.y) + len(self.columns)), fold.gram, np.empty((0, 0))
         if gram is None:
             gram, data = data, fold.columns(np.arange(p)) / np.sqrt(len(fold.y))
