@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,11 +70,14 @@ class Workflow:
 
     def arguments(self, rng: np.random.Generator, *, progress: bool = True) -> dict[str, Any]:
         """The method's options, with `rng` added if it would otherwise be left unseeded."""
+        offered = {"progress": progress, "rng": rng}
+        return {name: offered[name] for name in self._wants} | dict(self.options)
+
+    @cached_property
+    def _wants(self) -> list[str]:
         accepted = inspect.signature(self.method).parameters if self.method else {}
-        added: dict[str, Any] = {"progress": progress} if "progress" in accepted else {}
-        if "rng" in accepted and accepted["rng"].default in (None, inspect.Parameter.empty):
-            added["rng"] = rng
-        return added | dict(self.options)
+        unseeded = "rng" in accepted and accepted["rng"].default in (None, inspect.Parameter.empty)
+        return ["progress"] * ("progress" in accepted) + ["rng"] * unseeded
 
 
 def _check_method(method: Callable[..., Inference], options: dict[str, Any]) -> None:
