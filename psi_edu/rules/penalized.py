@@ -48,6 +48,11 @@ class Penalized(Rule):
         check_flag(self.standardize, "standardize")
         object.__setattr__(self, "penalty_factor", _checked_factors(self.penalty_factor))
 
+    @property
+    def is_random(self) -> bool:  # type: ignore[override]
+        """Only folds are drawn at random."""
+        return isinstance(self.lam, CV)
+
     @abstractmethod
     def _shape(self) -> tuple[Penalty, float]:
         """The penalty, and the share of λ that it gets. The rest goes to a ridge penalty."""

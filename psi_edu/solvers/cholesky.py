@@ -80,32 +80,34 @@ def solve_shifted(R: FloatArray, size: int, shift: FloatArray, x: FloatArray, go
     This is the method of conjugate gradients, preconditioned by RᵀR. Each step lowers the
     quadratic. Returns False if it stopped short, because a new factor would be cheaper.
     """
-    work = np.zeros((4, size))
-    residual, solved, direction = work[0], work[1], work[2]
-    image = work[3]  # RᵀR times the direction, which never has to be multiplied out
+    found, residual, direction = np.empty(size), np.empty(size), np.empty(size)
+    image = np.empty(size)  # RᵀR times the direction, which never has to be multiplied out
+    shifted, unsettled, before = False, False, np.inf
     for i in range(size):
-        residual[i], x[i] = x[i], 0.0
-    before = np.inf
+        found[i], residual[i], direction[i], image[i] = 0.0, x[i], 0.0, 0.0
+        shifted |= shift[i] != 0
     for _ in range(4 + size // 25):
-        for i in range(size):
-            solved[i] = residual[i]
-        solve_lower(R, size, solved)
-        solve_upper(R, size, solved)
-        now, bend, unsettled = dot(work, 0, solved, 0, size), 0.0, 0
-        if now <= 0:
+        solve_lower(R, size, x)
+        solve_upper(R, size, x)
+        if not shifted:
             return True
+        now, bend, unsettled = 0.0, 0.0, False
         for i in range(size):
-            direction[i] = solved[i] + now / before * direction[i]
+            now += residual[i] * x[i]
+        for i in range(size):
+            direction[i] = x[i] + now / before * direction[i]
             image[i] = residual[i] + now / before * image[i]
             bend += direction[i] * (image[i] + shift[i] * direction[i])
+        length, before = now / bend if bend > 0 else 0.0, now
         for i in range(size):
-            x[i] += now / bend * direction[i]
-            residual[i] -= now / bend * (image[i] + shift[i] * direction[i])
-            unsettled += abs(residual[i]) > goal
-        if not unsettled:
-            return True
-        before = now
-    return False
+            found[i] += length * direction[i]
+            x[i] = residual[i] = residual[i] - length * (image[i] + shift[i] * direction[i])
+            unsettled |= abs(residual[i]) > goal
+        if not (unsettled and length):
+            break
+    for i in range(size):
+        x[i] = found[i]
+    return not unsettled
 
 
 @inner

@@ -28,7 +28,6 @@ from psi_edu.solvers.cholesky import (
     compiled,
     inner,
     remove,
-    solve_lower,
     solve_shifted,
     solve_upper,
 )
@@ -185,27 +184,6 @@ def advance(
 
 
 @inner
-def newton_step(
-    factor: Factor, size: int, lam: float, weights: FloatArray, step: FloatArray, goal: float
-) -> bool:
-    """Turn the excess in `step` into the step that cancels it; say if the factor is worth keeping.
-
-    An elastic net's equations change with λ. The old factor then guides a search, which leaves an
-    excess of up to `goal`.
-    """
-    R, order, _, ridge = factor
-    shift, shifted = np.empty(size), False
-    for i in range(size):
-        shift[i] = lam * weights[L2, order[i]] - ridge[order[i]]
-        shifted |= shift[i] != 0
-    if shifted:
-        return solve_shifted(R, size, shift, step, goal)
-    solve_lower(R, size, step)
-    solve_upper(R, size, step)
-    return True
-
-
-@inner
 def solve_active(
     H: FloatArray,
     excess: FloatArray,
@@ -221,9 +199,12 @@ def solve_active(
 
     Returns False if the equations had no minimum, as when more columns are active than there
     are rows. The move is then along the direction that shows it, downhill to the nearest edge.
+
+    An elastic net's equations shift with λ. The old factor then guides a search, which may leave
+    an excess of up to `goal`.
     """
     R, order, held, ridge = factor
-    size, step = count_held(held), np.empty(len(b))
+    size, step, shift = count_held(held), np.empty(len(b)), np.empty(len(b))
     for place in range(size - 1, -1, -1):
         j = order[place]
         piece = piece_at(weights[CURVATURE, j] * abs(b[j]), lam * weights[L1, j], pieces)
@@ -253,8 +234,9 @@ def solve_active(
     remaining = 1.0
     while True:
         for i in range(size):
-            step[i] = remaining * excess[order[i]]
-        fresh = newton_step(factor, size, lam, weights, step, goal)
+            j = order[i]
+            step[i], shift[i] = remaining * excess[j], lam * weights[L2, j] - ridge[j]
+        fresh = solve_shifted(R, size, shift, step, goal)
         gone, blocker = advance(b, step, 1.0, lam, weights, pieces, order, size, bold)
         if blocker < 0 or not bold:
             for i in range(0 if fresh else size):
