@@ -1,11 +1,14 @@
 """A logistic or Poisson lasso, seen as the Gaussian lasso that it resembles near its solution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from psi_edu.arrays import FloatArray
 from psi_edu.design import Design, Predictors
+from psi_edu.design.summary import Summary
+from psi_edu.infer.refit import linear_predictor
 from psi_edu.pivots import IntervalUnion
 from psi_edu.rules.base import Fit
 from psi_edu.rules.cross_validation import CV
@@ -23,16 +26,16 @@ def working_problem(design: Design, fit: Fit) -> tuple[Design, FloatArray]:
     about N(0, 1).
     """
     predictors = design.predictors
-    slopes, intercept = fit.coefficients(design)
-    eta = intercept + predictors.X @ slopes
+    eta = linear_predictor(design, *fit.coefficients(design))
     mean = design.family.mean(eta)
     weights = np.maximum(design.family.variance(mean), np.finfo(float).eps)
-    data = np.column_stack((predictors.X, eta + (design.y - mean) / weights))
-    if predictors.intercept:
-        data -= weights @ data / weights.sum()
-    data *= np.sqrt(weights)[:, None]
-    working = Predictors(data[:, :-1], predictors.columns, predictors.terms, intercept=False)
-    return Design(working, data[:, -1]), np.sqrt(weights)
+    roots, response = np.sqrt(weights), eta + (design.y - mean) / weights
+    shares = weights / weights.sum() * predictors.intercept  # the constant takes weighted means
+    X = np.subtract(predictors.Z, shares @ predictors.Z, order="F")
+    X *= roots[:, None]
+    X *= predictors.scale
+    working = Predictors.adopt(X, Summary.of(X, False), predictors.columns, predictors.terms, False)
+    return Design(working, roots * (response - shares @ response)), roots
 
 
 def linearized_event(sel: Selection, on: str) -> tuple[Selection, Event]:
@@ -80,7 +83,11 @@ class _Reweighted(Event):
     multipliers: FloatArray
 
     def trace(self, line: Line) -> IntervalUnion:
-        return self.inner.trace(Line(self.design, self.multipliers * line.direction))
+        return self.trace_all([line], progress=False)[0]
+
+    def trace_all(self, lines: Sequence[Line], *, progress: bool = True) -> list[IntervalUnion]:
+        moved = [Line(self.design, self.multipliers * line.direction) for line in lines]
+        return self.inner.trace_all(moved, progress=progress)
 
 
 _ONE_STEP = (

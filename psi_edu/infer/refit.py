@@ -28,7 +28,7 @@ def textbook_rows(
         return rows | {"sigma_source": source, "accuracy": "asymptotic"}
     if not design.gaussian:
         rows = wald_rows(fit.slopes, fit.unit_errors, None, level)
-        notes = overdispersion(design, _fitted(design, model, fit), fit.df)
+        notes = overdispersion(design, _fitted(design, model, fit), fit.df, "robust=True")
         return rows | {"accuracy": "asymptotic", "notes": notes}
     if sigma is None:
         value = residual_sigma(design, fit.deviance, fit.df)
@@ -41,8 +41,17 @@ def textbook_rows(
     return rows | {"sigma": noise.sigma, "sigma_source": noise.source, "accuracy": accuracy}
 
 
+def linear_predictor(design: Design, slopes: FloatArray, intercept: float) -> FloatArray:
+    """``intercept + X @ slopes``, by way of Z, which is the only copy that large data keep."""
+    predictors = design.predictors
+    level = intercept + predictors.center @ slopes
+    return np.asarray(level + predictors.Z @ (slopes * predictors.scale))
+
+
 def _fitted(design: Design, model: IntArray, fit: Refit) -> FloatArray:
-    return design.family.mean(fit.intercept + design.predictors.X[:, model] @ fit.slopes)
+    slopes = np.zeros(design.predictors.p)
+    slopes[model] = fit.slopes
+    return design.family.mean(linear_predictor(design, slopes, fit.intercept))
 
 
 def sandwich_errors(design: Design, model: IntArray, fit: Refit) -> FloatArray:
@@ -84,7 +93,9 @@ def _pearson(design: Design, mean: FloatArray) -> float:
     return float(np.sum((design.y - mean) ** 2 / mean))
 
 
-def overdispersion(design: Design, mean: FloatArray, df: int) -> tuple[str, ...]:
+def overdispersion(
+    design: Design, mean: FloatArray, df: int, mend: str = "Holdout with infer.split"
+) -> tuple[str, ...]:
     """A note, if counts vary about their fitted `mean` far more than the Poisson family allows."""
     if design.family.name != "poisson" or df < 1:
         return ()
@@ -93,5 +104,5 @@ def overdispersion(design: Design, mean: FloatArray, df: int) -> tuple[str, ...]
         return ()
     return (
         f"The counts vary {pearson / df:.3g} times as much as the Poisson family allows, so "
-        "these intervals are too short. Use Holdout with infer.split, which allows for that.",
+        f"these intervals are too short. Use {mend}, which allows for that.",
     )

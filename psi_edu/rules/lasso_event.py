@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from psi_edu.arrays import BoolArray, FloatArray
 from psi_edu.design import Design
 from psi_edu.pivots import IntervalUnion, Polyhedron
 from psi_edu.pivots.polyhedron import drop_rounding, slice_limits
+from psi_edu.progress import counter
 from psi_edu.rules.events import Event, Line
 
 
@@ -71,7 +74,10 @@ class LassoEvent(Event):
     @cached_property
     def _blocks(self) -> tuple[FloatArray, FloatArray]:
         predictors, model = self.design.predictors, np.flatnonzero(self.active)
-        gram = predictors.Z[:, model].T @ predictors.Z / predictors.n
+        if 4 * len(model) > predictors.p:  # a copy of so many columns would be too large
+            gram = predictors.gram[model]
+        else:
+            gram = predictors.Z[:, model].T @ predictors.Z / predictors.n
         if self.l2.any():
             inverse = np.linalg.inv(gram[:, model] + np.diag(self.l2[model])).astype(float)
         else:
@@ -89,16 +95,37 @@ class LassoEvent(Event):
         return Polyhedron(A, b)
 
     def trace(self, line: Line) -> IntervalUnion:
-        signs = self._signs_along(line) if self.any_signs else self.signs[None]
-        slack = self._slack(self.design.scores, signs, self.l1)
-        rate = -self._slack(line.score_rate, signs, np.zeros_like(self.l1))
-        rate = drop_rounding(rate, max(np.abs(rate).max(), np.abs(line.score_rate).max()))
-        # A column that is tied with the penalty all along the line is not in the way.
-        slack[(rate == 0) & (np.abs(slack) <= 1e-9 * self.l1.max())] = 0
-        return IntervalUnion.between(*slice_limits(slack, rate))
+        return self._trace_together([line])[0]
 
-    def _signs_along(self, line: Line) -> FloatArray:
-        """Every pattern of signs with which the model can be selected on this line.
+    def trace_all(self, lines: Sequence[Line], *, progress: bool = True) -> list[IntervalUnion]:
+        # Each line is a row of one matrix product. A batch bounds the memory, and the work.
+        k, p, n = len(self.signs), len(self.l1), len(self.design.y)
+        batch = 1 + 100_000 // (n + p + self.any_signs * k * (k + p))
+        traces: list[IntervalUnion] = []
+        with counter("tracing", progress=progress, total=len(lines)) as tick:
+            for first in range(0, len(lines), batch):
+                traces += self._trace_together(lines[first : first + batch])
+                tick(min(batch, len(lines) - first))
+        return traces
+
+    def _trace_together(self, lines: Sequence[Line]) -> list[IntervalUnion]:
+        Z = self.design.predictors.Z
+        score_rates = np.array([line.direction for line in lines]) @ Z / len(Z)
+        signs, counts = self.signs[None], [1] * len(lines)
+        if self.any_signs:
+            patterns = [self._signs_along(score_rate) for score_rate in score_rates]
+            signs, counts = np.vstack(patterns), [len(some) for some in patterns]
+            score_rates = score_rates.repeat(counts, axis=0)
+        slack = self._slack(self.design.scores, signs, self.l1)
+        rate = self._slack(-score_rates, signs, np.zeros_like(self.l1))
+        low, high = _room(slack, rate, np.abs(score_rates).max(axis=1), self.l1.max())
+        return [
+            IntervalUnion.between(low[first:last], high[first:last])
+            for first, last in pairwise(accumulate(counts, initial=0))
+        ]
+
+    def _signs_along(self, score_rate: FloatArray) -> FloatArray:
+        """Every pattern of signs with which the model can be selected along a line.
 
         Where the lasso selects the model, the lasso on the model's columns alone has the same
         solution. Following that smaller problem visits each such pattern, and few others.
@@ -107,11 +134,27 @@ class LassoEvent(Event):
 
         inverse, penalty = self._blocks[0], self.l1[self.active]
         coef = inverse @ (self.design.scores[self.active] - penalty * self.signs)
-        rate = inverse @ line.score_rate[self.active]
+        rate = inverse @ score_rate[self.active]
         ways = [
             full_sign_patterns(inverse, coef, way, self.signs, penalty) for way in (rate, -rate)
         ]
         return np.vstack((ways[0], ways[1][1:]))
+
+
+def _room(
+    slack: FloatArray, rate: FloatArray, speed: FloatArray, penalty: float
+) -> tuple[FloatArray, FloatArray]:
+    """The interval of z on which ``z * rate <= slack``, for each row, with rounding forgiven.
+
+    `speed` and `penalty` are the sizes of the terms that made `rate` and `slack`.
+    """
+    sizes = np.abs(rate)
+    speed = np.maximum(speed, sizes.max(axis=1))[:, None]
+    # Most faces are parallel to every line, as a model's own slopes move no other correlation.
+    near = drop_rounding(sizes.max(axis=0), speed.min()).astype(bool) | (slack < 0).any(axis=0)
+    slack, rate = slack[:, near], drop_rounding(rate[:, near], speed)
+    # A column that is tied with the penalty all along the line is not in the way.
+    return slice_limits(np.where((rate == 0) & (np.abs(slack) <= 1e-9 * penalty), 0, slack), rate)
 
 
 _RIDGE_SCALE = (

@@ -1,4 +1,8 @@
-"""The lasso solution as the response moves along a line."""
+"""The lasso solution as the response moves along a line.
+
+`rays` follows lines too, for a whole grid of penalties and with held-out errors. A fixed penalty
+needs far less, and this compiles in a third of the time, which a user's first analysis waits for.
+"""
 
 import numpy as np
 from numba import njit

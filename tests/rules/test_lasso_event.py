@@ -68,6 +68,18 @@ def test_refitting_on_either_side_of_each_end_agrees_with_the_trace(on):
             assert same == (z in traced)
 
 
+@pytest.mark.parametrize("on", ["model", "signs"])
+def test_lines_traced_together_match_lines_traced_alone(on):
+    rng = np.random.default_rng(3)
+    X = psi.scenarios.AR1(40, 5000, 0.5).draw(rng)  # wide enough for several batches
+    sel = psi.select(psi.Lasso(0.2), X=X, y=X[:, 0] + rng.normal(size=40))
+    design, event = sel.design, sel.rule.event(sel.design, sel.fit, on)
+    own = map(design.predictors.projection(sel.active).contrast, range(len(sel.active)))
+    lines = [Line(design, direction) for direction in [*own, *design.predictors.Z.T[:9] * 1e4]]
+    for line, together in zip(lines, event.trace_all(lines), strict=True):
+        np.testing.assert_allclose(together.bounds, event.trace(line).bounds, rtol=1e-7)
+
+
 def test_the_polyhedron_holds_the_responses_with_the_same_model_and_signs():
     rng, agreements = np.random.default_rng(4), []
     for sel, _ in random_selections(10, seed=4):
