@@ -112,9 +112,10 @@ class CV(ShortRepr):
         grid, given = self.grid or GRID_SIZE, isinstance(self.grid, Iterable)
         lams = objective.grid(sample, grid) if isinstance(grid, int) else np.array(grid)
         sizes, means = np.bincount(folds), []
-        shown = self.progress and sample.Z.size > 20_000
         splits = split(objective.design, sample, folds)
-        for out, fold in track(splits, "Cross-validating", progress=shown, total=len(sizes)):
+        for out, fold in track(
+            splits, "Cross-validating", progress=self.progress, total=len(sizes)
+        ):
             path = objective.solve(fold, lams, objective.weights(fold))
             # Near a perfect fit MCP and SCAD may find no stable solution. Their grid ends there.
             if given or objective.penalty.convex or not len(path.lams):

@@ -87,14 +87,14 @@ class Sample:
 
         If `coarse`, the work is done on the single-precision copy.
         """
-        if self.intercept:
-            residuals = residuals - residuals.sum(axis=0) / len(self.y)
-        Z = self.single if coarse and self.single is not None else self.Z
-        padded = np.zeros((len(Z), *residuals.shape[1:]), Z.dtype)
-        padded[slice(None) if self.rows is None else self.rows] = residuals / len(self.y)
-        products = padded.T @ Z
-        if self.scale is not None:
-            products /= self.scale.astype(Z.dtype, copy=False)
+        n, Z = len(self.y), self.single if coarse and self.single is not None else self.Z
+        mean = (residuals.sum(axis=0) * (self.intercept / n)).astype(Z.dtype)[..., None]
+        # The rows left out are filled with the mean, so that centring turns them to zero.
+        padded = np.full((*residuals.shape[1:], len(Z)), mean, Z.dtype)
+        padded[..., slice(None) if self.rows is None else self.rows] = residuals.T
+        padded -= mean
+        products = padded @ Z
+        products /= n if self.scale is None else (n * self.scale).astype(Z.dtype, copy=False)
         return products.T
 
     def without(self, out: IntArray, varying: FloatArray) -> Sample:

@@ -6,6 +6,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.model_selection import PredefinedSplit
 
 import psi_edu as psi
+from psi_edu import progress
 from psi_edu.design import Design, Predictors
 from tests.rules.test_penalized import CARS, fit, simulate
 from tests.support import design_z, each_case, reference
@@ -148,3 +149,11 @@ def test_an_outcome_with_one_event_is_refused():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         psi.select(psi.Lasso(psi.CV(**options)), "mpg ~ .", CARS)
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_slow_folds_show_a_bar_however_small_the_data(wanted, monkeypatch, capsys):
+    monkeypatch.setitem(progress._STYLE, "delay", 0)
+    monkeypatch.setitem(progress._STYLE, "disable", False)
+    psi.select(psi.Lasso(psi.CV(progress=wanted)), "mpg ~ .", CARS, rng=0)
+    assert ("Cross-validating" in capsys.readouterr().err) == wanted
