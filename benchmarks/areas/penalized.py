@@ -1,7 +1,12 @@
 """Penalised fits against glmnet, ncvreg, scikit-learn and skglm.
 
-Every peer runs at its own default tolerance, which is looser than ours. Cross-validated rows use
-the same ten folds and up to 100 penalties; glmnet ends its grid early when the fit stops changing.
+Cross-validated rows use the same ten folds and up to 100 penalties; glmnet ends its grid early when
+the fit stops changing. By default glmnet leaves errors of 1e-4 times the response's spread in the
+KKT conditions. Here it has `thresh = 1e-10`, which leaves 1e-6 or more, the most that our paths
+allow. The other cross-validating peers keep their default tolerances, which are looser than ours.
+
+A fit at one penalty is good to about ten digits here, and the peers are asked for seven or more.
+They standardise the columns, as we do: scikit-learn and skglm with `StandardScaler`.
 """
 
 from functools import partial
@@ -36,23 +41,35 @@ def sklearn_cv(X, y, folds, l1_ratio):
     return ElasticNetCV(l1_ratio=l1_ratio, eps=span, cv=PredefinedSplit(folds)).fit(X, y)
 
 
+def standardized(X):
+    from sklearn.preprocessing import StandardScaler
+
+    return StandardScaler().fit_transform(X)
+
+
 def sklearn_fit(X, y, lam, l1_ratio):
     from sklearn.linear_model import ElasticNet, Ridge
 
+    X = standardized(X)
     if l1_ratio == 0:
         return Ridge(len(y) * lam / y.std()).fit(X, y)
     l1, l2 = lam * l1_ratio, lam * (1 - l1_ratio) / y.std()
-    return ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2)).fit(X, y)
+    return ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-8).fit(X, y)
 
 
 def skglm_fit(X, y, lam, name):
     import skglm
 
     model = {"Lasso": skglm.Lasso, "MCP": skglm.MCPRegression}.get(name)
-    return (model or skglm.SparseLogisticRegression)(alpha=lam).fit(X, y)
+    return (model or skglm.SparseLogisticRegression)(alpha=lam, tol=1e-8).fit(standardized(X), y)
 
 
 L1_RATIOS = {"Lasso": 1.0, "ElasticNet": 0.5, "Ridge": 0.0}
+
+
+def glmnet_arguments(name, family, thresh):
+    control = f"control = list(thresh = {thresh})"
+    return f'X, y, family = "{family}", alpha = {L1_RATIOS[name]}, {control}'
 
 
 def size_of(n, p, correlation):
@@ -64,7 +81,7 @@ def cross_validated(name, n, p, family="gaussian", correlation=0.0, goal=2.0):
     folds = np.arange(n) % 10 + 1
     data, peers = {"X": X, "y": y, "folds": folds}, {}
     if name in L1_RATIOS:
-        call = f'cv.glmnet(X, y, family = "{family}", alpha = {L1_RATIOS[name]}, foldid = folds)'
+        call = f"cv.glmnet({glmnet_arguments(name, family, 1e-10)}, foldid = folds)"
         peers["cv.glmnet"] = RPeer("glmnet", call, data)
     else:
         call = f'cv.ncvreg(X, y, family = "{family}", penalty = "{name}", fold = folds)'
@@ -81,7 +98,7 @@ def single(name, n, p, family="gaussian", correlation=0.0):
     X, y = simulate(n, p, family, correlation)
     lam, peers = 0.1 * np.abs(X.T @ (y - y.mean())).max() / n, {}
     if name in L1_RATIOS:
-        call = f'glmnet(X, y, family = "{family}", alpha = {L1_RATIOS[name]}, lambda = {lam})'
+        call = f"glmnet({glmnet_arguments(name, family, 1e-14)}, lambda = {lam})"
         peers["glmnet"] = RPeer("glmnet", call, {"X": X, "y": y})
     if name in L1_RATIOS and family == "gaussian":
         call = partial(sklearn_fit, X, y, lam, L1_RATIOS[name])
