@@ -1,17 +1,16 @@
 """The lasso solution as the response moves along a line.
 
 `rays` follows lines too, for a whole grid of penalties and with held-out errors. A fixed penalty
-needs far less, and this compiles in a third of the time, which a user's first analysis waits for.
+needs far less, and this compiles several times as fast, which a user's first analysis waits for.
 """
 
 import numpy as np
-from numba import njit
 
 from psi_edu.arrays import FloatArray
+from psi_edu.solvers.cholesky import compiled, inner
 from psi_edu.solvers.sweep import sweep
 
 
-@njit(cache=True)
 def full_sign_patterns(
     inverse: FloatArray, coef: FloatArray, rate: FloatArray, signs: FloatArray, penalty: FloatArray
 ) -> FloatArray:
@@ -21,7 +20,28 @@ def full_sign_patterns(
     inverse of their Gram matrix. The solution is linear in z until a coefficient reaches zero or
     a dropped column's correlation reaches its penalty. One sweep then starts the next stretch.
     """
-    k = len(signs)
+    room = 16
+    while True:
+        patterns = np.empty((room, len(signs)))
+        count = _follow(inverse, coef, rate, signs.copy(), penalty, patterns)
+        if count < 0:
+            raise RuntimeError("The lasso's path along the line did not end.")
+        if count <= room:
+            return patterns[:count]
+        room = count
+
+
+@compiled
+def _follow(
+    inverse: FloatArray,
+    coef: FloatArray,
+    rate: FloatArray,
+    signs: FloatArray,
+    penalty: FloatArray,
+    patterns: FloatArray,
+) -> int:
+    """Write as many patterns as there is room for, and return how many there are, or −1."""
+    k, dropped, count = len(signs), 0, 0
     # Row k holds each kept column's coefficient, or a dropped one's correlation, at z = 0.
     # Row k + 1 holds the rates at which they change.
     tableau = np.zeros((k + 2, k + 2))
@@ -30,31 +50,30 @@ def full_sign_patterns(
             tableau[i, j] = -inverse[i, j]
         tableau[i, k] = tableau[k, i] = coef[i]
         tableau[i, k + 1] = tableau[k + 1, i] = rate[i]
-    signs, dropped = signs.copy(), 0
-    patterns = [signs[j] for j in range(k)]
-    for _ in range(1000 * k):
+    for _ in range(1 + 1000 * k):
+        if dropped == 0:
+            for j in range(k if count < len(patterns) else 0):
+                patterns[count, j] = signs[j]
+            count += 1
         column, new_sign = _next_knot(tableau[k], tableau[k + 1], signs, penalty)
         if column < 0:
-            return np.array(patterns).reshape(-1, k)
+            return count
         # A column's pull from the penalty goes in before it enters and comes out after it leaves.
         _shift(tableau, column, k, -new_sign * penalty[column])
         sweep(tableau, column)
         _shift(tableau, column, k, signs[column] * penalty[column])
         signs[column] = new_sign
         dropped += 1 if new_sign == 0 else -1
-        if dropped == 0:
-            for j in range(k):
-                patterns.append(signs[j])
-    raise RuntimeError("The lasso's path along the line did not end.")
+    return -1
 
 
-@njit(cache=True)
+@inner
 def _shift(tableau: FloatArray, i: int, j: int, amount: float) -> None:
     tableau[i, j] += amount
     tableau[j, i] += amount
 
 
-@njit(cache=True)
+@inner
 def _next_knot(
     value: FloatArray, rate: FloatArray, signs: FloatArray, penalty: FloatArray
 ) -> tuple[int, float]:

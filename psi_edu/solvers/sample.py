@@ -85,7 +85,7 @@ class Sample:
     def products(self, residuals: FloatArray, *, coarse: bool = False) -> FloatArray:
         """The mean product of every column with a residual, or with each column of `residuals`.
 
-        If `coarse`, the work is done on the single-precision copy.
+        If `coarse`, the work is done on any single-precision copy, and the answer is as coarse.
         """
         n, Z = len(self.y), self.single if coarse and self.single is not None else self.Z
         mean = (residuals.sum(axis=0) * (self.intercept / n)).astype(Z.dtype)[..., None]
@@ -95,7 +95,7 @@ class Sample:
         padded -= mean
         products = padded @ Z
         products /= n if self.scale is None else (n * self.scale).astype(Z.dtype, copy=False)
-        return products.T
+        return np.asarray(products.T)
 
     def without(self, out: IntArray, varying: FloatArray) -> Sample:
         """The other rows, standardised afresh by subtracting the sums over the rows `out`.
