@@ -5,7 +5,7 @@ the fit stops changing. By default glmnet leaves errors of 1e-4 times the respon
 KKT conditions. Here it has `thresh = 1e-10`, which leaves 1e-6 or more, the most that our paths
 allow. The other cross-validating peers keep their default tolerances, which are looser than ours.
 
-A fit at one penalty is good to about ten digits here, and the peers are asked for seven or more.
+A fit at one penalty is good to about ten digits here, and the peers are asked for about seven.
 They standardise the columns, as we do: scikit-learn and skglm with `StandardScaler`.
 """
 
