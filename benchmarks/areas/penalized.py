@@ -140,6 +140,8 @@ def tracing_cases():
     yield traced(psi.Lasso(psi.CV(choose="1se")), "diabetes, 1se", X, y)
     yield traced(psi.ElasticNet(), "diabetes", X, y)
     yield traced(psi.Lasso(), "1000×200", *simulate(1000, 200))
+    yield traced(psi.Lasso(), "32×10", *simulate(32, 10))  # few degrees of freedom need the fan
+    yield traced(psi.Lasso(), "300×100", *simulate(300, 100))
     yield traced(psi.Lasso(), "60×150", *simulate(60, 150), sigma=1.0)
 
 

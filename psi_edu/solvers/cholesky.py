@@ -5,49 +5,11 @@ operations, where factorising afresh costs size³.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from psi_edu.arrays import FloatArray
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-# Sums may be reordered, which lets them use vector instructions. Infinities keep their meaning.
-_OPTIONS: Any = {
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
-
-
-def compiled(function: Function) -> Function:
-    """Compile a function that is called from Python."""
-    return cast("Function", njit(cache=True, **_OPTIONS)(function))
-
-
-def inner(function: Function) -> Function:
-    """Compile a function only into its callers, which is quicker. It stays ordinary Python too."""
-    return register_jitable(**_OPTIONS)(function)
-
-
-@inner
-def dot(A: FloatArray, row: int, x: FloatArray, start: int, stop: int) -> float:
-    """``A[row, start:stop] @ x[start:stop]``."""
-    total = x.dtype.type(0)
-    # Unsigned positions spare the test for negative indices, which would stop vectorisation.
-    for k in range(np.uintp(start), np.uintp(stop)):
-        total += A[row, k] * x[k]
-    return total
-
-
-@inner
-def add_row(x: FloatArray, times: float, A: FloatArray, row: int, start: int, stop: int) -> None:
-    """``x[start:stop] += times * A[row, start:stop]``."""
-    for k in range(np.uintp(start), np.uintp(stop)):
-        x[k] += times * A[row, k]
+from psi_edu.solvers.compiling import add_row, inner
 
 
 @inner

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.solvers.cholesky import compiled, inner
+from psi_edu.solvers.compiling import compiled, inner
 
 END, ERROR, VARIANCE, INDEX = 0, 1, 4, 9
 Quartic: TypeAlias = tuple[float, float, float, float, float]  # lowest power first

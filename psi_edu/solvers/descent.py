@@ -22,15 +22,8 @@ from typing import TypeAlias
 import numpy as np
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.solvers.cholesky import (
-    add_row,
-    append,
-    compiled,
-    inner,
-    remove,
-    solve_shifted,
-    solve_upper,
-)
+from psi_edu.solvers.cholesky import append, remove, solve_shifted, solve_upper
+from psi_edu.solvers.compiling import add_row, compiled, inner
 
 Factor: TypeAlias = tuple[FloatArray, IntArray, IntArray, FloatArray]
 L1, L2, CURVATURE = 0, 1, 2

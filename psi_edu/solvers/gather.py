@@ -3,7 +3,7 @@
 import numpy as np
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.solvers.cholesky import compiled
+from psi_edu.solvers.compiling import compiled
 
 
 @compiled

@@ -7,7 +7,7 @@ needs far less, and this compiles several times as fast, which a user's first an
 import numpy as np
 
 from psi_edu.arrays import FloatArray
-from psi_edu.solvers.cholesky import compiled, inner
+from psi_edu.solvers.compiling import compiled, inner
 from psi_edu.solvers.sweep import sweep
 
 

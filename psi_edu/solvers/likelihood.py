@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from psi_edu.arrays import FloatArray
-from psi_edu.solvers.cholesky import add_row, compiled, dot, inner
+from psi_edu.solvers.compiling import add_row, compiled, dot, inner
 from psi_edu.solvers.descent import CURVATURE, Factor, descend, imbalance, rounding, solve_active
 
 ETA, MEAN, VARIANCE = 0, 1, 2

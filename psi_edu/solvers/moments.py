@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from psi_edu.arrays import FloatArray
-from psi_edu.solvers.cholesky import compiled
+from psi_edu.solvers.compiling import compiled
 
 _BAND = 8  # rows copied together: the floats in one line of the processor's cache
 

@@ -12,7 +12,7 @@ the residual, and then the held-out residuals. ``rate`` is its derivative in z.
 import numpy as np
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.solvers.cholesky import add_row, compiled, dot, inner
+from psi_edu.solvers.compiling import add_row, compiled, dot, inner
 from psi_edu.solvers.tableau import Tableau, fetch, rebase
 
 # A column with less of its variance than this unexplained cannot join the active ones.

@@ -6,37 +6,22 @@ s = asinh(x), where a root at 1e12 costs only a few more of them than a root at 
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from psi_edu.arrays import FloatArray, IntArray
+from psi_edu.solvers.compiling import compiled_in_order, inner_in_order
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Search: TypeAlias = Any  # a record of the type SEARCH
 
 _NUMBERS = ("x", "s", "lower", "upper", "last_s", "last_value")
 SEARCH = np.dtype([*((name, float) for name in _NUMBERS), ("rounds", int), ("solved", bool)], True)
 _MAX_ROUNDS = 200
 _TOLERANCE = 1e-8  # on the equation; the step taken from there gains several more digits
-# Tails are written so that nothing cancels, so the compiler must not reorder the arithmetic.
-_AS_WRITTEN: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def entry(function: Function) -> Function:
-    """Compile, in the order written, a function that is called from Python."""
-    return cast("Function", njit(cache=True, **_AS_WRITTEN)(function))
-
-
-def part(function: Function) -> Function:
-    """Let compiled code call a function, which stays ordinary Python too."""
-    return register_jitable(**_AS_WRITTEN)(function)
-
-
-@part
+@inner_in_order
 def begin(search: Search, start: float, low: float, high: float) -> None:
     """Look first at `start`, and never outside (low, high)."""
     search.x, search.s = start, math.asinh(start)
@@ -44,7 +29,7 @@ def begin(search: Search, start: float, low: float, high: float) -> None:
     search.rounds, search.solved = 0, False
 
 
-@part
+@inner_in_order
 def advance(search: Search, value: float) -> None:
     """Given the function's value at `search.x`, move that to the next trial or to the root."""
     s = search.s
@@ -72,7 +57,7 @@ def advance(search: Search, value: float) -> None:
     search.rounds += 1
 
 
-@part
+@inner_in_order
 def straightened(log_odds: float) -> float:
     """Within a tenth or so of the normal score that has these log odds, and far cheaper."""
     if math.isinf(log_odds):
@@ -80,14 +65,14 @@ def straightened(log_odds: float) -> float:
     return log_odds / math.sqrt(8 / math.pi + abs(log_odds) / 2)
 
 
-@entry
+@compiled_in_order
 def begin_all(searches: Search, starts: FloatArray) -> None:
     """Begin a search from each column (start, low, high)."""
     for i in range(len(searches)):
         begin(searches[i], starts[0, i], starts[1, i], starts[2, i])
 
 
-@entry
+@compiled_in_order
 def advance_all(searches: Search, rows: IntArray, values: FloatArray, unsolved: IntArray) -> int:
     """Advance the searches in `rows`. List those that go on in `unsolved`, and count them."""
     count = 0

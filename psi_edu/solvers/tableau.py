@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.solvers.cholesky import add_row, dot, inner
+from psi_edu.solvers.compiling import add_row, dot, inner
 
 _LARGEST_STORE = 2**24  # entries
 

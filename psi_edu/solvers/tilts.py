@@ -8,13 +8,14 @@ import math
 import numpy as np
 
 from psi_edu.arrays import FloatArray
+from psi_edu.solvers.compiling import compiled_in_order, inner_in_order
 from psi_edu.solvers.interrupts import heed_interrupt, interruptible
-from psi_edu.solvers.roots import SEARCH, advance, begin, entry, part, straightened
+from psi_edu.solvers.roots import SEARCH, advance, begin, straightened
 
 _NEGLIGIBLE = 70.0  # terms this far below the largest log cannot matter, even when weighted by k²
 
 
-@part
+@inner_in_order
 def _log_sum(log_w: FloatArray, span: tuple[int, int], y: int, theta: float, power: int) -> float:
     """The log of the sum of ``|k - y|**power * exp(log_w[k] + θ (k - y))`` over a span of k."""
     heed_interrupt()
@@ -29,7 +30,7 @@ def _log_sum(log_w: FloatArray, span: tuple[int, int], y: int, theta: float, pow
 
 
 @interruptible
-@entry
+@compiled_in_order
 def fill_sums(log_w: FloatArray, ranges: FloatArray, sums: FloatArray) -> None:
     """The log sum for each column (first k, last k + 1, y, θ) of `ranges`."""
     for i in range(len(sums)):
@@ -37,7 +38,7 @@ def fill_sums(log_w: FloatArray, ranges: FloatArray, sums: FloatArray) -> None:
         sums[i] = _log_sum(log_w, span, int(ranges[2, i]), ranges[3, i], 0)
 
 
-@part
+@inner_in_order
 def _balance(log_w: FloatArray, y: int, cut: int, power: int, log_odds: float) -> float:
     """The θ at which the sum from `cut` on has these log odds against the sum before it."""
     search = np.empty(1, SEARCH)[0]
@@ -54,7 +55,7 @@ def _balance(log_w: FloatArray, y: int, cut: int, power: int, log_odds: float) -
 
 
 @interruptible
-@entry
+@compiled_in_order
 def exact_inference(log_w: FloatArray, y: int, tail: float, null: float) -> tuple[float, ...]:
     """The estimate, its standard error, both limits and the p-value, on seeing outcome y."""
     size, log_odds = len(log_w), math.log(tail / (1 - tail))

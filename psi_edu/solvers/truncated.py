@@ -12,8 +12,9 @@ import numpy as np
 from psi_edu.arrays import FloatArray
 from psi_edu.pivots import laws
 from psi_edu.pivots.laws import NORMAL, STUDENT, Normal, Student, Studentized
+from psi_edu.solvers.compiling import compiled_in_order, inner_in_order
 from psi_edu.solvers.interrupts import heed_interrupt, interruptible
-from psi_edu.solvers.roots import SEARCH, advance, begin, entry, part, straightened
+from psi_edu.solvers.roots import SEARCH, advance, begin, straightened
 
 Numbers: TypeAlias = tuple[int, float, float]
 
@@ -21,13 +22,13 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(5)
 _NEGLIGIBLE = 1e-16
 
 # Each formula reads only `df` and `log_peak` of its law, so a tuple can stand in for `self`.
-_log_share: Any = part(laws.log_share)
-_normal_density: Any = part(Normal.log_density)
-_student_density: Any = part(Student.log_density)
-_studentized_density: Any = part(Studentized.log_density)
-_normal_total: Any = part(Normal.log_total)
-_student_total: Any = part(Student.log_total)
-_studentized_total: Any = part(Studentized.log_total)
+_log_share: Any = inner_in_order(laws.log_share)
+_normal_density: Any = inner_in_order(Normal.log_density)
+_student_density: Any = inner_in_order(Student.log_density)
+_studentized_density: Any = inner_in_order(Studentized.log_density)
+_normal_total: Any = inner_in_order(Normal.log_total)
+_student_total: Any = inner_in_order(Student.log_total)
+_studentized_total: Any = inner_in_order(Studentized.log_total)
 
 
 class _Law(NamedTuple):
@@ -36,21 +37,21 @@ class _Law(NamedTuple):
     log_peak: float
 
 
-@part
+@inner_in_order
 def _log_density(law: _Law, t: float, u: float) -> Any:
     if law.kind == NORMAL:
         return _normal_density(law, t, u)
     return _student_density(law, t, u) if law.kind == STUDENT else _studentized_density(law, t, u)
 
 
-@part
+@inner_in_order
 def _log_total(law: _Law, t: float) -> Any:
     if law.kind == NORMAL:
         return _normal_total(law, t)
     return _student_total(law, t) if law.kind == STUDENT else _studentized_total(law, t)
 
 
-@part
+@inner_in_order
 def _mills_ratio(law: _Law, x: float) -> Any:
     """The upper tail of the normal law or of Student's, over its density, at x >= 0."""
     if law.kind == NORMAL and x < 10:
@@ -74,7 +75,7 @@ def _mills_ratio(law: _Law, x: float) -> Any:
     return (1 / x + e * x) * total
 
 
-@part
+@inner_in_order
 def _log_tail(law: _Law, t: float, u: float) -> Any:
     """The mass beyond t + u, looking away from zero."""
     if math.isinf(u):
@@ -88,7 +89,7 @@ def _log_tail(law: _Law, t: float, u: float) -> Any:
     return (law.df + 1) / 2 * share + np.log(mills_ratio / (1 + t * t / law.df))
 
 
-@part
+@inner_in_order
 def _log_mass(law: _Law, t: float, gap: float, width: float) -> Any:
     """The mass of [t + gap, t + gap + width]."""
     if not width > 0:
@@ -113,7 +114,7 @@ def _log_mass(law: _Law, t: float, gap: float, width: float) -> Any:
     return reference + np.log(width / 2 * area)
 
 
-@part
+@inner_in_order
 def _log_sides(law: _Law, t: float, pieces: FloatArray, row: int) -> tuple[float, float]:
     """The masses of one set below and above t."""
     below = above = -math.inf
@@ -124,12 +125,12 @@ def _log_sides(law: _Law, t: float, pieces: FloatArray, row: int) -> tuple[float
     return below, above
 
 
-@part
+@inner_in_order
 def _log_add(a: float, b: float) -> Any:
     return b if a == -math.inf else a if b == -math.inf else np.logaddexp(a, b)
 
 
-@part
+@inner_in_order
 def _has_two_sides(pieces: FloatArray, row: int) -> bool:
     below = above = False
     for k in range(pieces.shape[2]):
@@ -138,7 +139,7 @@ def _has_two_sides(pieces: FloatArray, row: int) -> bool:
 
 
 @interruptible
-@entry
+@compiled_in_order
 def fill_masses(numbers: Numbers, spans: FloatArray, masses: FloatArray) -> None:
     """The log mass for each column (t, gap, width) of `spans`."""
     for i in range(len(masses)):
@@ -147,7 +148,7 @@ def fill_masses(numbers: Numbers, spans: FloatArray, masses: FloatArray) -> None
 
 
 @interruptible
-@entry
+@compiled_in_order
 def fill_sides(numbers: Numbers, t: FloatArray, pieces: FloatArray, sides: FloatArray) -> None:
     """The log masses below and above each t, going round the sets as often as it takes."""
     for i in range(len(t)):
@@ -156,7 +157,7 @@ def fill_sides(numbers: Numbers, t: FloatArray, pieces: FloatArray, sides: Float
 
 
 @interruptible
-@entry
+@compiled_in_order
 def fill_quantiles(numbers: Numbers, pieces: FloatArray, scores: FloatArray, t: FloatArray) -> None:
     """The t at which each set's pivot has each of these normal scores; NaN if it has one side."""
     law, search = _Law(*numbers), np.empty(1, SEARCH)[0]
@@ -176,7 +177,7 @@ def fill_quantiles(numbers: Numbers, pieces: FloatArray, scores: FloatArray, t: 
 
 
 @interruptible
-@entry
+@compiled_in_order
 def fill_likeliest(numbers: Numbers, pieces: FloatArray, t: FloatArray) -> None:
     """The t at which each set has least mass for its density; NaN if it has one side."""
     law, search = _Law(*numbers), np.empty(1, SEARCH)[0]
