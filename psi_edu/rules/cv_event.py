@@ -80,10 +80,12 @@ class CVEvent(Event):
         return self.trace_all([line], progress=False)[0]
 
     def trace_all(self, lines: Sequence[Line], *, progress: bool = True) -> list[IntervalUnion]:
+        # A line has about as many stretches as the model has columns, and each notes them all.
+        batch = min(_LINES_AT_ONCE, 1 + 200_000 // (1 + len(self.model) ** 2))
         return [
             found
-            for first in range(0, len(lines), _LINES_AT_ONCE)
-            for found in self._trace_together(lines[first : first + _LINES_AT_ONCE], progress)
+            for first in track(range(0, len(lines), batch), "tracing", progress=progress)
+            for found in self._trace_together(lines[first : first + batch], progress)
         ]
 
     def _trace_together(self, lines: Sequence[Line], progress: bool) -> list[IntervalUnion]:
