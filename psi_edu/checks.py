@@ -91,3 +91,8 @@ def as_generator(rng: Any) -> np.random.Generator:
         raise ValueError(
             f"rng must be a whole number from 0 up, a numpy Generator or None, not {rng!r:.60}."
         ) from None
+
+
+def fresh_stream(rng: np.random.Generator) -> np.random.Generator:
+    """A generator for added noise or fakes, which must not copy data simulated with that seed."""
+    return np.random.default_rng(rng.integers(2**63, size=2))

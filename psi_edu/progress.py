@@ -1,6 +1,6 @@
 """The progress bar that all long work shares. Quick work pays nothing for it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, nullcontext
 from time import monotonic
 from typing import Any, TypeVar
@@ -49,6 +49,14 @@ def track(
                 tick(1)
 
     return counted() if progress else items
+
+
+def batches(
+    items: Sequence[Item], size: int, label: str, *, progress: bool = True
+) -> Iterator[Sequence[Item]]:
+    """Yield `size` of the items at a time, with the same bar."""
+    for first in track(range(0, len(items), size), label, progress=progress):
+        yield items[first : first + size]
 
 
 def uncounted(steps: int) -> None:

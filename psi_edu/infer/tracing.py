@@ -9,7 +9,7 @@ from psi_edu.arrays import BoolArray, FloatArray, IntArray
 from psi_edu.design import Design, Projection
 from psi_edu.pivots import IntervalUnion, TruncatedPivot
 from psi_edu.pivots.laws import Law, log_mass
-from psi_edu.progress import track
+from psi_edu.progress import batches
 from psi_edu.rules.events import Event, Line
 from psi_edu.rules.noise_level import Noise
 
@@ -62,8 +62,7 @@ def truncation_sets(
 ) -> dict[int, IntervalUnion]:
     """The sets of several rows, each traced ``reach[:, row]`` below and above its estimate."""
     sets, batch = {}, 1 + _LINE_VALUES // len(slopes.design.y)
-    for first in track(range(0, len(rows), batch), "tracing", progress=progress):
-        some = rows[first : first + batch].tolist()
+    for some in batches(rows.tolist(), batch, "tracing", progress=progress):
         lines = [slopes.line(row, (-reach[0, row], reach[1, row])) for row in some]
         for row, steps in zip(some, event.trace_all(lines, progress=progress), strict=True):
             sets[row] = _as_estimates(steps, slopes, row)

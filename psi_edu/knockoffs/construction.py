@@ -63,11 +63,6 @@ class Sampler:
         return self.expected + E @ self.C
 
 
-def fresh_stream(rng: np.random.Generator) -> np.random.Generator:
-    """A generator for fakes. Simulated data often share the seed, and the fakes would copy them."""
-    return np.random.default_rng(rng.integers(2**63, size=2))
-
-
 def knockoff_law(X: FloatArray, Sigma: FloatArray, s: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The part of the knockoffs that X determines, and the factor C of their noise."""
     pull = invert(Sigma)[0] * s  # Σ⁻¹S

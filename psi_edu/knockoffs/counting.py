@@ -8,9 +8,8 @@ import numpy as np
 from scipy.special import betainccinv, chdtri
 
 from psi_edu.arrays import FloatArray
-from psi_edu.checks import check_fraction, check_positive
+from psi_edu.checks import check_fraction, check_positive, fresh_stream
 from psi_edu.design import Design, Predictors
-from psi_edu.knockoffs.construction import fresh_stream
 from psi_edu.knockoffs.covariance import check_width
 from psi_edu.knockoffs.cutoff import count_at_least
 from psi_edu.knockoffs.entries import lasso_entries

@@ -8,10 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from psi_edu.checks import check_choice, check_count, check_flag, check_fraction, check_shape
+from psi_edu.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_fraction,
+    check_shape,
+    fresh_stream,
+)
 from psi_edu.design import Design, Predictors
 from psi_edu.design.values import listing
-from psi_edu.knockoffs.construction import Sampler, fresh_stream
+from psi_edu.knockoffs.construction import Sampler
 from psi_edu.knockoffs.covariance import Covariance, check_invertible, check_width, split_covariance
 from psi_edu.knockoffs.cutoff import e_estimates, e_values, estimated_fdp
 from psi_edu.knockoffs.fit import KnockoffFit

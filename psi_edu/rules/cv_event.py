@@ -20,7 +20,7 @@ from psi_edu.arrays import FloatArray, IntArray
 from psi_edu.design import Design
 from psi_edu.pivots import IntervalUnion
 from psi_edu.pivots.polyhedron import drop_rounding, slice_limits
-from psi_edu.progress import track
+from psi_edu.progress import batches, track
 from psi_edu.rules.cross_validation import Curve, split
 from psi_edu.rules.events import Event, Line
 from psi_edu.rules.objective import GRID_SIZE, Objective
@@ -82,11 +82,8 @@ class CVEvent(Event):
     def trace_all(self, lines: Sequence[Line], *, progress: bool = True) -> list[IntervalUnion]:
         # A line has about as many stretches as the model has columns, and each notes them all.
         batch = min(_LINES_AT_ONCE, 1 + 200_000 // (1 + len(self.model) ** 2))
-        return [
-            found
-            for first in track(range(0, len(lines), batch), "tracing", progress=progress)
-            for found in self._trace_together(lines[first : first + batch], progress)
-        ]
+        groups = batches(lines, batch, "tracing", progress=progress)
+        return [found for some in groups for found in self._trace_together(some, progress)]
 
     def _trace_together(self, lines: Sequence[Line], progress: bool) -> list[IntervalUnion]:
         sample, directions = self._sample, [line.direction for line in lines]

@@ -13,7 +13,7 @@ from psi_edu.arrays import BoolArray, FloatArray
 from psi_edu.design import Design
 from psi_edu.pivots import IntervalUnion, Polyhedron
 from psi_edu.pivots.polyhedron import drop_rounding, slice_limits
-from psi_edu.progress import counter
+from psi_edu.progress import batches
 from psi_edu.rules.events import Event, Line
 
 
@@ -101,12 +101,8 @@ class LassoEvent(Event):
         # Each line is a row of one matrix product. A batch bounds the memory, and the work.
         k, p, n = len(self.signs), len(self.l1), len(self.design.y)
         batch = 1 + 100_000 // (n + p + self.any_signs * k * (k + p))
-        traces: list[IntervalUnion] = []
-        with counter("tracing", progress=progress, total=len(lines)) as tick:
-            for first in range(0, len(lines), batch):
-                traces += self._trace_together(lines[first : first + batch])
-                tick(min(batch, len(lines) - first))
-        return traces
+        groups = batches(lines, batch, "tracing", progress=progress)
+        return [found for some in groups for found in self._trace_together(some)]
 
     def _trace_together(self, lines: Sequence[Line]) -> list[IntervalUnion]:
         Z = self.design.predictors.Z

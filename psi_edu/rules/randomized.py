@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from psi_edu.arrays import FloatArray, IntArray
-from psi_edu.checks import check_fraction, check_positive
+from psi_edu.checks import check_fraction, check_positive, fresh_stream
 from psi_edu.design import Design
 from psi_edu.rules.base import Fit, Rule
 from psi_edu.rules.noise_level import Noise, Sigma, estimate_noise
@@ -111,10 +111,7 @@ class Randomized(Rule):
             )
         noise = estimate_noise(design if rows is None else design.take(rows), self.sigma)
         added_sd = noise.sigma * math.sqrt((1 - self.fraction) / self.fraction)
-        # A stream of its own: data simulated from the same seed would otherwise get their own
-        # errors added to them again.
-        stream = np.random.default_rng(rng.integers(2**63, size=2))
-        return noise, added_sd, added_sd * stream.standard_normal(len(design.y))
+        return noise, added_sd, added_sd * fresh_stream(rng).standard_normal(len(design.y))
 
     def _record(
         self, inner: Fit, noise: Noise, added_sd: float, added: FloatArray

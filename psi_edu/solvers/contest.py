@@ -142,10 +142,8 @@ def challenge(
     cuts, index, low, at, size = np.empty(6), curves[row, INDEX], 0.0, 0, 0
     while at < count:
         high, best = min(old[at, 0], curves[row, END]), int(old[at, 1])
-        q, eligible = (
-            shortfall(curves, row, best, within_error),
-            index < old[at, 2] or not within_error,
-        )
+        q = shortfall(curves, row, best, within_error)
+        eligible = index < old[at, 2] or not within_error
         cuts[0], parts = high, 1
         if eligible and not keeps_its_sign(q, low, high):
             parts = cut_at_roots(q, low, high, cuts)
