@@ -14,12 +14,13 @@ from psi_edu.infer.fan import Fan
 from psi_edu.infer.moving_rss import moving_score, trace_curves
 from psi_edu.infer.tracing import estimate_slopes
 from psi_edu.pivots import IntervalUnion
+from tests.support import errors_from
 
 CARS = psi.datasets.load("mtcars")
 X = CARS.drop(columns="mpg").to_numpy()
 
 
-def selections_from_noise(rule, count):
+def selections_from_noise(rule, count, X=X):
     rng = np.random.default_rng(0)
     while count:
         sel = psi.select(rule, X=X, y=rng.normal(size=len(X)), rng=rng)
@@ -80,6 +81,18 @@ def test_the_fan_closes_in_on_rerunning_cross_validation_along_the_curve(choose)
     level, usual, fine = wrong
     assert fine <= usual < level / 2
     assert fine < level / 8
+
+
+def test_the_fan_covers_at_five_degrees_of_freedom_where_the_level_line_fails():
+    rule, covers = psi.Lasso(psi.CV(4, "1se", grid=20)), []
+    for sel in selections_from_noise(rule, 1000, psi.scenarios.AR1(16, 10, 0.5).draw(rng=1)):
+        event, slopes, t = first_slope(sel)
+        reach = np.full((2, 1), 2 * abs(t[0]) + 4)  # the whole curve
+        for fan in (Fan.usual(5), level_line(5)):
+            tracer = fan.tracers(event, slopes, np.array([0]), reach, False)[0]
+            covers.append(0.025 < ndtr(moving_score(tracer, t, 5)[0]) < 0.975)
+    assert abs(errors_from(np.array(covers[::2]), 0.95)) < 3
+    assert errors_from(np.array(covers[1::2]), 0.95) < -3
 
 
 def test_a_short_first_window_changes_nothing(monkeypatch):
